@@ -8,8 +8,9 @@ from pathlib import Path
 
 from benchmarks.overhead.boots import Row
 from ptilab import paths, process
-from ptilab.run import launcher, order, prepare
-from ptilab.run.options import Options
+from ptilab.plan import order
+from ptilab.plan.options import Options
+from ptilab.run import launcher, prepare
 from ptilab.run.request import asked_for, request_of
 from ptilab.store.folder import RunFolder
 

@@ -31,7 +31,8 @@ def ptilab_guest(request: pytest.FixtureRequest) -> Iterator[Callable[..., Check
     """Boots a throwaway guest: ptilab_guest("Haswell:-pcid", pti="on"). It ends with the test."""
     from ptilab.errors import UnavailableError
     from ptilab.model import Accelerator, PtiMode
-    from ptilab.run import launcher, options
+    from ptilab.plan import options
+    from ptilab.run import launcher
     from ptilab.virt import cpus
 
     accel = request.config.getoption("ptilab_accel")

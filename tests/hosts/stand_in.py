@@ -22,7 +22,7 @@ from ptilab.model import (
     PtiMode,
     Status,
 )
-from ptilab.run import host_pti
+from ptilab.plan import host_pti
 from ptilab.store.folder import now
 from ptilab.virt.image import cache
 

@@ -7,9 +7,9 @@ import pytest
 from ptilab import facts
 from ptilab.errors import InputError
 from ptilab.model import Accelerator, Host, Plan
+from ptilab.plan import planned
+from ptilab.plan.options import Options
 from ptilab.run import one_time_boot, resume
-from ptilab.run.options import Options
-from ptilab.run.plans import planned
 from ptilab.store.folder import RunFolder
 from tests.hosts.stand_in import StandIn
 from tests.lab.commands import PTILAB, run

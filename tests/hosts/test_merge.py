@@ -7,8 +7,8 @@ import pytest
 
 from ptilab import facts
 from ptilab.model import Accelerator, Host, RunInfo
-from ptilab.run import matrix, order
-from ptilab.run.options import Options
+from ptilab.plan import matrix, order
+from ptilab.plan.options import Options
 from ptilab.store.folder import RunFolder, now
 from tests.hosts.stand_in import StandIn
 from tests.lab.commands import PTILAB, run

@@ -5,8 +5,8 @@ import pytest
 
 from ptilab.errors import InputError
 from ptilab.hosts import install, reboot
-from ptilab.run import host_names
-from ptilab.run.options import Options
+from ptilab.plan import host_names
+from ptilab.plan.options import Options
 from ptilab.run.request import asked_for, request_of
 from tests.hosts import vm
 from tests.hosts.ssh_server import shell_in

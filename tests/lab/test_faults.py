@@ -10,8 +10,9 @@ import pytest
 from ptilab import paths
 from ptilab.errors import UnavailableError
 from ptilab.model import PtiMode, Status
-from ptilab.run import order, prepare
-from ptilab.run.options import Options
+from ptilab.plan import order
+from ptilab.plan.options import Options
+from ptilab.run import prepare
 from ptilab.run.request import asked_for, request_of
 from ptilab.run.visit import BootError
 from ptilab.store.folder import RunFolder

@@ -4,8 +4,8 @@ import pytest
 
 from ptilab.errors import InputError
 from ptilab.model import Accelerator, PtiMode
-from ptilab.run import matrix, order
-from ptilab.run.options import Options
+from ptilab.plan import matrix, order
+from ptilab.plan.options import Options
 from ptilab.run.request import asked_for, request_of
 from ptilab.virt import accelerator
 from tests.lab.commands import PTILAB, PYTEST_LAB, run

@@ -13,11 +13,11 @@ from ptilab import facts
 from ptilab.experiments.test_boots import test_boot as experiment
 from ptilab.machine import Machine
 from ptilab.model import Accelerator, Host, RunInfo
+from ptilab.plan import matrix, order
+from ptilab.plan.options import Options
 from ptilab.process import Completed
-from ptilab.run import matrix, order
 from ptilab.run.lab import Lab
 from ptilab.run.machines import Machines
-from ptilab.run.options import Options
 from ptilab.store.folder import RunFolder, now
 from ptilab.virt import cpus
 from ptilab.virt.domain import GuestSpec

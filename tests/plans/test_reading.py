@@ -1,8 +1,8 @@
 import pytest
 
 from ptilab.model import Accelerator, Comparison, Firewall, Profile, PtiMode
-from ptilab.run import forecast, order, switches
-from ptilab.run.plans import reading
+from ptilab.plan import order, reading, switches
+from ptilab.run import forecast
 from tests.lab.commands import PTILAB, run
 from tests.plans.written import labels, pairs, plan_of, shipped
 

@@ -4,9 +4,9 @@ import pytest
 
 from ptilab.analysis.contrasts import analyse
 from ptilab.model import Comparison, Direction, Metric
+from ptilab.plan import reading
 from ptilab.report.publish import Report
 from ptilab.report.sections import published
-from ptilab.run.plans import reading
 from tests.analysis.runs import fio, model, simulate
 
 ARMS = model("tsc", 0.1) + model("hpet", 0.32)

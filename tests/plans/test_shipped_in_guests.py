@@ -4,8 +4,8 @@ import html
 
 import pytest
 
+from ptilab.plan import reading
 from ptilab.report.sections import published
-from ptilab.run.plans import reading
 from tests.lab.commands import PTILAB, run
 
 pytestmark = [pytest.mark.guests, pytest.mark.slow]

@@ -8,7 +8,8 @@ from ptilab import facts
 from ptilab.errors import LabError, UnavailableError
 from ptilab.machine import LocalMachine
 from ptilab.model import Configuration
-from ptilab.run import state, switches
+from ptilab.plan import switches
+from ptilab.run import state
 
 HERE = LocalMachine()
 CLEARING = "Vulnerable: Clear CPU buffers attempted, no microcode; SMT Host state unknown"

@@ -1,8 +1,8 @@
 """Plans from text, as a user would write them."""
 
 from ptilab.model import Accelerator
-from ptilab.run.options import Options
-from ptilab.run.plans import planned
+from ptilab.plan import planned
+from ptilab.plan.options import Options
 
 
 def plan_of(text, folder, *argv, on=Accelerator.TCG):

@@ -1,7 +1,7 @@
 import pytest
 
+from ptilab.measure import local_bench
 from ptilab.model import Profile
-from ptilab.run import tenant_bench
 from ptilab.workloads import fio, server, syscall
 
 
@@ -9,7 +9,7 @@ from ptilab.workloads import fio, server, syscall
 def bench(tmp_path_factory):
     """This machine, as `ptilab measure` sets it up."""
     folder = tmp_path_factory.mktemp("bench")
-    with tenant_bench.prepared(
+    with local_bench.prepared(
         folder, Profile.QUICK, disk=False, emulated=True, warn=pytest.fail
     ) as prepared:
         yield prepared

@@ -3,7 +3,7 @@
 import pytest
 
 from ptilab.errors import CommandError
-from ptilab.run import own_command
+from ptilab.measure import own_command
 from ptilab.workloads import meter
 
 BEFORE = """100.00 5.00

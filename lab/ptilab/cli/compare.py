@@ -35,8 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from ptilab.report.words import plain
-    from ptilab.run import compare, sides
+    from ptilab.compare import comparison, sides
+    from ptilab.text import plain
 
     if [*args.before, *args.after].count(sides.STANDARD_INPUT) > 1:
         raise InputError("standard input can be read only once", "save one side to a file")
@@ -45,9 +45,9 @@ def main(args: argparse.Namespace) -> int:
         sides.load("before", args.before, better),
         sides.load("after", args.after, better),
     )
-    sheet = compare.compare(before, after)
+    sheet = comparison.compare(before, after)
     if args.html:
-        compare.write_page(sheet, args.html, [*before.sources, *after.sources])
+        comparison.write_page(sheet, args.html, [*before.sources, *after.sources])
         print(f"wrote {plain(str(args.html))}", file=sys.stderr)
     for warning in sheet.warnings:
         print(f"warning: {plain(warning)}", file=sys.stderr)

@@ -6,9 +6,9 @@ import functools
 import sys
 
 from ptilab.cli import launching
-from ptilab.report.words import plain
 from ptilab.teach import handout, lesson, screen, steps
 from ptilab.teach.guests import Guests
+from ptilab.text import plain
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,8 +4,9 @@ import argparse
 import sys
 from pathlib import Path
 
+from ptilab import text
 from ptilab.model import Status
-from ptilab.report import export, words
+from ptilab.report import export
 from ptilab.store.folder import RunFolder
 
 _WRITERS = {"csv": export.write_csv, "json": export.write_json}
@@ -24,6 +25,6 @@ def main(args: argparse.Namespace) -> int:
         if boot.status is Status.FAILED
     ]
     for line in (*run.left_out, *failed):
-        print(f"left out: {words.plain(line)}", file=sys.stderr)
+        print(f"left out: {text.plain(line)}", file=sys.stderr)
     _WRITERS[args.format](run, sys.stdout)
     return 0

@@ -4,7 +4,8 @@ import argparse
 import contextlib
 
 from ptilab import process
-from ptilab.run import launcher, options
+from ptilab.plan import options
+from ptilab.run import launcher
 
 
 def add_accel(parser: argparse.ArgumentParser) -> None:

@@ -46,9 +46,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from ptilab.report.words import plain
-    from ptilab.run.measure import Request, measure
+    from ptilab.measure.session import Request, measure
     from ptilab.store.folder import dated_path
+    from ptilab.text import plain
 
     def say(line: str) -> None:
         print(plain(line), file=sys.stderr)

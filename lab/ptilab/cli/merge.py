@@ -6,9 +6,9 @@ from pathlib import Path
 
 from ptilab.errors import InputError
 from ptilab.report.publish import publish
-from ptilab.report.words import plain
-from ptilab.run.merge import merge
 from ptilab.store import folder
+from ptilab.store.merge import merge
+from ptilab.text import plain
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,9 +6,10 @@ from ptilab.errors import InputError
 from ptilab.hosts import fleet, install, ssh
 from ptilab.hosts.messages import Examine
 from ptilab.hosts.ssh import Link
-from ptilab.report.words import plain
-from ptilab.run import host_names, progress
-from ptilab.run.options import listed
+from ptilab.plan import host_names
+from ptilab.plan.options import listed
+from ptilab.run import progress
+from ptilab.text import plain
 from ptilab.virt import connection
 
 

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from ptilab.report import words
+from ptilab import text
 from ptilab.report.publish import Report
 from ptilab.store.folder import RunFolder
 
@@ -25,5 +25,5 @@ def main(args: argparse.Namespace) -> int:
     else:
         print(report.terminal(), end="\n\n")
         ending = sys.stdout
-    print(words.plain(f"Report: {report.write_page(args.folder)}"), file=ending)
+    print(text.plain(f"Report: {report.write_page(args.folder)}"), file=ending)
     return 0

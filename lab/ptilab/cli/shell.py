@@ -6,11 +6,11 @@ import sys
 
 from ptilab.cli import launching
 from ptilab.model import PtiMode
-from ptilab.report.words import yes
-from ptilab.run import options
+from ptilab.plan import options
 from ptilab.run.progress import say
 from ptilab.teach import shell
 from ptilab.teach.figures import CPU_MODEL
+from ptilab.text import yes
 from ptilab.virt import cpus
 from ptilab.virt.image.stack import PROBES_DIR
 

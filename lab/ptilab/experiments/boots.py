@@ -9,7 +9,7 @@ import pytest
 
 from ptilab.errors import LabError, StoreError, UnavailableError
 from ptilab.model import BootRecord, Plan
-from ptilab.run.order import Boot
+from ptilab.plan.order import Boot
 
 
 def is_experiment(path: Path) -> bool:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import pytest
 
+from ptilab import text
 from ptilab.experiments.boots import Runner, boot_of
 from ptilab.model import BootRecord, Status
-from ptilab.report.words import plain
+from ptilab.plan.order import Boot
 from ptilab.run import progress
-from ptilab.run.order import Boot
+from ptilab.text import plain
 
 
 class Warnings(logging.Handler):
@@ -65,4 +66,4 @@ def _outcome(record: BootRecord) -> str:
         return f"{record.status}: {record.reason}"
     pti = "PTI on " if record.facts.pti else "PTI off"
     pcid = "PCID   " if record.facts.pcid else "no PCID"
-    return f"{pti}  {pcid}  {progress.duration(record.seconds):>6}"
+    return f"{pti}  {pcid}  {text.duration(record.seconds):>6}"

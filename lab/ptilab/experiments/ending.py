@@ -7,7 +7,8 @@ import pytest
 
 from ptilab.errors import InputError, LabError
 from ptilab.model import Host
-from ptilab.run import host_pti, one_time_boot, progress
+from ptilab.plan import host_pti
+from ptilab.run import one_time_boot, progress
 from ptilab.run.request import Request
 from ptilab.store.folder import RunFolder
 

@@ -10,9 +10,10 @@ from ptilab.errors import LabError
 from ptilab.experiments import ending
 from ptilab.experiments.boots import Boots, boot_of, is_experiment
 from ptilab.experiments.display import Display
-from ptilab.run import forecast, order, prepare, progress
+from ptilab.plan import order
+from ptilab.plan.order import Boot
+from ptilab.run import forecast, prepare, progress
 from ptilab.run.lab import Lab
-from ptilab.run.order import Boot
 from ptilab.run.request import Request
 
 

@@ -7,7 +7,7 @@ import pytest
 from ptilab.errors import LabError
 from ptilab.experiments.display import NoDots, Warnings
 from ptilab.experiments.here import Here
-from ptilab.run.options import Options
+from ptilab.plan.options import Options
 from ptilab.run.request import asked_for, request_of
 
 

@@ -3,8 +3,8 @@
 A wrong state or a failed workload fails the test. A slow result is a finding.
 """
 
+from ptilab.plan.order import Boot
 from ptilab.run.lab import Lab
-from ptilab.run.order import Boot
 
 
 def test_boot(lab: Lab, boot: Boot) -> None:

@@ -14,8 +14,9 @@ from ptilab.experiments.boots import Boots
 from ptilab.experiments.display import Display
 from ptilab.hosts.remote import Errand, RemoteLab
 from ptilab.model import Host, RunInfo
-from ptilab.run import host_pti, progress
-from ptilab.run.order import Boot
+from ptilab.plan import host_pti
+from ptilab.plan.order import Boot
+from ptilab.run import progress
 from ptilab.store.folder import RunFolder
 
 ERRAND = TypeAdapter(Errand)

@@ -14,10 +14,11 @@ from ptilab.hosts.remote import Errand
 from ptilab.hosts.ssh import Link
 from ptilab.machine import LocalMachine
 from ptilab.model import Accelerator, Host, Plan, RunInfo, Severity
-from ptilab.report.words import count, listed, plain
-from ptilab.run import likeness, one_time_boot, prepare, progress, resume, supplies
+from ptilab.run import one_time_boot, prepare, progress, resume, supplies
 from ptilab.run.request import Asked, Request, request_of
+from ptilab.store import fingerprint
 from ptilab.store.folder import RunFolder, now
+from ptilab.text import count, listed, plain
 from ptilab.virt import accelerator, connection, hypervisor
 from ptilab.virt.hypervisor import Hypervisor
 from ptilab.virt.image import cache
@@ -106,7 +107,7 @@ def sharing(hosts: Sequence[Host], plan: Plan) -> tuple[Host, ...]:
     """Like hosts take whole rounds in turn, so both sides of every pair are on one host."""
     kinds: dict[str, list[Host]] = defaultdict(list)
     for host in hosts:
-        kinds[repr(sorted(likeness.of_host(host).items()))].append(host)
+        kinds[repr(sorted(fingerprint.of_host(host).items()))].append(host)
     shared = {}
     for alike in kinds.values():
         names = [host.name for host in alike]

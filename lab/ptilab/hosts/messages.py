@@ -8,7 +8,7 @@ from typing import Any, Self, get_args
 from pydantic import ConfigDict, TypeAdapter
 
 from ptilab.model import Accelerator, BootRecord, Host, RunInfo
-from ptilab.run.order import Boot
+from ptilab.plan.order import Boot
 from ptilab.store.folder import MAX_FILE_BYTES
 from ptilab.virt.image import cache
 from ptilab.virt.image.stack import Image

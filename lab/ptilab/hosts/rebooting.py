@@ -3,7 +3,7 @@
 import contextlib
 import time
 
-from ptilab import facts
+from ptilab import facts, text
 from ptilab.errors import CommandError, LabError, MachineError
 from ptilab.hosts import session
 from ptilab.hosts.messages import Done, Reboot
@@ -35,7 +35,7 @@ def observed(link: Link, *, unless_boot: str = "") -> MachineFacts:
             why = error.cause
         if time.monotonic() > deadline:
             raise MachineError(
-                f"it was not back within {progress.duration(DEADLINE_SECONDS)}: {why}",
+                f"it was not back within {text.duration(DEADLINE_SECONDS)}: {why}",
                 f"look at its console; {_PERMANENT}",
             )
         time.sleep(_PAUSE_SECONDS)

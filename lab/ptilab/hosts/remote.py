@@ -9,8 +9,9 @@ from ptilab.hosts.messages import Done, Found, ImageKeys, Measure, Open, Stored
 from ptilab.hosts.session import Session
 from ptilab.hosts.ssh import Link
 from ptilab.model import BootRecord, Status
-from ptilab.run import host_pti, one_time_boot, progress, resume
-from ptilab.run.order import Boot
+from ptilab.plan import host_pti
+from ptilab.plan.order import Boot
+from ptilab.run import one_time_boot, progress, resume
 from ptilab.run.schedule import Schedule
 from ptilab.store import folder
 from ptilab.store.folder import RunFolder

@@ -28,9 +28,9 @@ from ptilab.hosts.messages import (
     Stored,
 )
 from ptilab.model import Accelerator, BootRecord, Host, Run
+from ptilab.plan.order import Boot
 from ptilab.run import prepare
 from ptilab.run.lab import Lab
-from ptilab.run.order import Boot
 from ptilab.run.visit import BootError
 from ptilab.store.folder import RunFolder
 from ptilab.virt import hypervisor, locks

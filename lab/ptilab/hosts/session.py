@@ -12,9 +12,9 @@ from ptilab.errors import InputError, MachineError, UnavailableError
 from ptilab.hosts import install, messages
 from ptilab.hosts.messages import Failure, Message, Said, Stored
 from ptilab.hosts.ssh import SSH_FAILED, Link
-from ptilab.report.words import plain
 from ptilab.run import progress
 from ptilab.run.visit import BootError
+from ptilab.text import plain
 
 _BUILD = b"ptilab-build "
 _MOST_STRAY_LINES = 1000  # a login shell may print a few

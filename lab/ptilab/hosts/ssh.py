@@ -9,7 +9,7 @@ from typing import TypeVar
 from ptilab import process
 from ptilab.errors import InputError, LabError, MachineError
 from ptilab.process import Completed
-from ptilab.report.words import first, plain
+from ptilab.text import first, plain
 
 SSH_FAILED = 255  # ssh's own exit status, as against the command's
 

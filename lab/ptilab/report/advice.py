@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from ptilab import text
 from ptilab.analysis.contrasts import Contrast
 from ptilab.analysis.subjects import Subject
 from ptilab.analysis.verdicts import Verdict
 from ptilab.model import MachineFacts
-from ptilab.report import words
 
 _MIGRATION = "host-passthrough ties live migration to hosts like this one."
 
@@ -40,10 +40,10 @@ def setting(
 def _on_an_immune_host(models: Sequence[Subject], host: MachineFacts) -> str:
     opening = "This host's kernel reports a CPU immune to Meltdown, so its guests need no PTI."
     knowing = [guest for guest in models if not guest.facts.meltdown]
-    misled = words.listed(guest.name for guest in models if guest.facts.meltdown)
+    misled = text.listed(guest.name for guest in models if guest.facts.meltdown)
     if not misled:
         return f"{opening} Every CPU model here tells its guest so: leave pti=auto, the default."
-    choice = words.listed((guest.name for guest in knowing), "or") or "host-passthrough"
+    choice = text.listed((guest.name for guest in knowing), "or") or "host-passthrough"
     named = "shows rdctl-no" if host.vendor == "GenuineIntel" else "matches the host's CPU"
     advice = (
         f"{opening} On {misled} a guest cannot tell, and turns PTI on for nothing. "
@@ -55,10 +55,10 @@ def _on_an_immune_host(models: Sequence[Subject], host: MachineFacts) -> str:
 
 def _with_pcid(models: Sequence[Subject], benefits: Sequence[Contrast]) -> str:
     having = [guest for guest in models if guest.facts.pcid]
-    lacking = words.listed((guest.name for guest in models if not guest.facts.pcid), "or")
+    lacking = text.listed((guest.name for guest in models if not guest.facts.pcid), "or")
     sentences = [
         "Keep PTI on, and use or ask for a CPU model that shows PCID: "
-        + words.listed((guest.name for guest in having), "or")
+        + text.listed((guest.name for guest in having), "or")
         + (f", not {lacking}." if lacking else ".")
     ]
     verdicts = {contrast.verdict for contrast in benefits}

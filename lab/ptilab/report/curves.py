@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from ptilab.report import words
+from ptilab import text
 from ptilab.report.plots import Tick
 
 # Lines differ in their dashes as well as in colour.
@@ -70,8 +70,8 @@ class Curves:
             )
             for index, (label, its) in enumerate(series)
         )
-        x_ticks = (Tick(across(n), words.number(base**n)) for n in marked)
+        x_ticks = (Tick(across(n), text.number(base**n)) for n in marked)
         y_ticks = (
-            Tick(down(n * step), words.number(n * step) + unit) for n in range(bottom, top + 1)
+            Tick(down(n * step), text.number(n * step) + unit) for n in range(bottom, top + 1)
         )
         return cls(tuple(lines), x_title, tuple(x_ticks), tuple(y_ticks))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, TextIO
 
 from ptilab.model import Run, Status
-from ptilab.report.words import plain
+from ptilab.text import plain
 
 
 class Row(NamedTuple):

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 
 from ptilab.report.document import Block, Bullets, Command, Document, Table, Text
-from ptilab.report.words import COMMAND, plain
+from ptilab.report.words import COMMAND
+from ptilab.text import plain
 
 # Markup, and what ticket systems turn into links. An underscore inside a word is neither.
 _INLINE = re.compile(r"[\\`*\[\]<>|&~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")

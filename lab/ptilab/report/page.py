@@ -6,7 +6,8 @@ import jinja2
 from markupsafe import Markup, escape
 
 from ptilab.report.document import Document
-from ptilab.report.words import COMMAND, plain
+from ptilab.report.words import COMMAND
+from ptilab.text import plain
 
 
 def render(document: Document) -> str:

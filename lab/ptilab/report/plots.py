@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from ptilab import text
 from ptilab.analysis.contrasts import Contrast
 from ptilab.analysis.intervals import Interval, as_change
 from ptilab.analysis.subjects import Subject
@@ -62,7 +63,7 @@ class Axis:
         for change in sorted(changes, key=lambda change: abs(_log(change))):
             at = self.at(change)
             if 4 < at < 96 and all(abs(at - tick.at) > 14 for tick in ticks):
-                label = f"{change + 1:g}x" if wide and change > 0 else words.change(change)
+                label = f"{change + 1:g}x" if wide and change > 0 else text.change(change)
                 ticks.append(Tick(at, label.replace(".0", "")))
         return ticks
 
@@ -99,7 +100,7 @@ class Forest:
             Tree(
                 label,
                 each,
-                words.change(change),
+                text.change(change),
                 words.verdict(each),
                 axis.at(change),
                 span(each.interval),

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from ptilab import text
 from ptilab.analysis import budget
 from ptilab.analysis.contrasts import Analysis, analyse
 from ptilab.errors import LabError
 from ptilab.model import Run
-from ptilab.report import data, markdown, page, sections, terminal, words
+from ptilab.report import data, markdown, page, sections, terminal
 from ptilab.report.document import Document
 from ptilab.report.sections import left_out
 from ptilab.store.atomic import write_atomically
@@ -25,7 +26,7 @@ def publish(run: Run, folder: Path, width: int | None = None) -> str:
         ending = f"Report: {report.write_page(folder)}"
     except LabError as error:  # a full disk must not cost the verdicts too
         ending = f"No report page: {error.cause}"
-    return f"{report.terminal(width)}\n\n{words.plain(ending)}"
+    return f"{report.terminal(width)}\n\n{text.plain(ending)}"
 
 
 @dataclass(frozen=True)
@@ -71,13 +72,13 @@ def _document(analysis: Analysis) -> Document:
     ]
     built = (module.section(analysis) for module in sorted(modules, key=lambda each: each.ORDER))
     hosts = analysis.hosts or (info.host.name,)
-    where = hosts[0] if len(hosts) == 1 else words.count(len(hosts), "host")
+    where = hosts[0] if len(hosts) == 1 else text.count(len(hosts), "host")
     guests = any(each.cpu for each in info.plan.configurations)
     boots = sum(len(subject.boots) for subject in analysis.subjects if subject.guest)
     facts = [
         info.created[:10],
-        words.count(analysis.rounds, "round"),
-        *([words.count(boots, "guest boot")] if guests else []),
+        text.count(analysis.rounds, "round"),
+        *([text.count(boots, "guest boot")] if guests else []),
         f"{info.plan.profile} profile",
         *([] if info.plan.name == "default" else [f"plan {info.plan.name}"]),
     ]
@@ -102,5 +103,5 @@ def _warnings(analysis: Analysis) -> tuple[str, ...]:
             "The figures show the mechanism; they are not hardware timings."
         )
     if damaged := len(analysis.run.left_out):
-        warnings.append(f"Left out: {words.count(damaged, 'damaged file')}, named below.")
+        warnings.append(f"Left out: {text.count(damaged, 'damaged file')}, named below.")
     return tuple(warnings)

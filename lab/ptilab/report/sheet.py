@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ptilab import text
 from ptilab.analysis.contrasts import Contrast
 from ptilab.analysis.verdicts import DEFAULT_MARGIN
 from ptilab.report import data, markdown, tables, words
@@ -70,7 +71,7 @@ def _table(contrasts: Sequence[Contrast]) -> Table:
 
     first = contrasts[0]
     about = (
-        f"{first.before_label} ({words.count(len(first.before), 'value')}) to "
-        f"{first.after_label} ({words.count(len(first.after), 'value')})"
+        f"{first.before_label} ({text.count(len(first.before), 'value')}) to "
+        f"{first.after_label} ({text.count(len(first.after), 'value')})"
     )
     return tables.listing(words.job(first), contrasts, ("Metric", "Before", "After"), name, about)

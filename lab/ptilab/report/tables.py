@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
+from ptilab import text
 from ptilab.analysis.contrasts import Analysis, Contrast, family_size
 from ptilab.analysis.intervals import typical
 from ptilab.analysis.questions import Kind
@@ -49,19 +50,19 @@ def caption(analysis: Analysis, host: str, what: str) -> str:
     return f"{what} on {host}" if len(analysis.hosts) > 1 else what
 
 
-def detail(text: str, emulated: bool) -> str:
-    return "; ".join(filter(None, (text, words.EMULATED if emulated else "")))
+def detail(said: str, emulated: bool) -> str:
+    return "; ".join(filter(None, (said, words.EMULATED if emulated else "")))
 
 
 def values(contrast: Contrast) -> tuple[str, str]:
     before, after = (typical(side) if side else None for side in (contrast.before, contrast.after))
     if contrast.question and len(contrast.question.before) > 1:  # each value is a PTI ratio
-        return words.change(before and before - 1), words.change(after and after - 1)
-    return words.number(before), words.number(after)
+        return text.change(before and before - 1), text.change(after and after - 1)
+    return text.number(before), text.number(after)
 
 
 def judged(contrast: Contrast) -> tuple[str, str, str]:
-    return words.change(contrast.change), words.interval(contrast.interval), words.verdict(contrast)
+    return text.change(contrast.change), words.interval(contrast.interval), words.verdict(contrast)
 
 
 def listing(
@@ -110,7 +111,7 @@ def forest(title: str, about: str, rows: Sequence[tuple[str, Contrast]], margin:
 
 
 def notes(contrasts: Iterable[Contrast]) -> list[Block]:
-    lines = words.unique(
+    lines = text.unique(
         line
         for each in contrasts
         for line in (*each.notes, each.reason and f"{with_metric(each)}: {each.reason}.")
@@ -121,12 +122,12 @@ def notes(contrasts: Iterable[Contrast]) -> list[Block]:
 
 def key(contrasts: Sequence[Contrast], margin: float, more: str, anytime: bool = False) -> Text:
     """How to read the verdicts. `more` names what would settle an inconclusive one."""
-    family, limit = family_size(contrasts), words.percent(margin)
-    text = f"worse, better: shown to differ, and by over {limit}. same: shown to be within {limit}."
+    family, limit = family_size(contrasts), text.percent(margin)
+    said = f"worse, better: shown to differ, and by over {limit}. same: shown to be within {limit}."
     if any(each.further_rounds for each in contrasts):
-        text += f" inconclusive +N: about N more {more} would tell."
+        said += f" inconclusive +N: about N more {more} would tell."
     if family > 1 and any(each.interval for each in contrasts):
-        text += f" Verdicts rest on wider intervals than these, as {family} are given at once."
+        said += f" Verdicts rest on wider intervals than these, as {family} are given at once."
     if anytime:
-        text += " The intervals allow for stopping early."
-    return Text(text, small=True)
+        said += " The intervals allow for stopping early."
+    return Text(said, small=True)

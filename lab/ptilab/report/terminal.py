@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from ptilab.report.document import Block, Bullets, Command, Document, Table, Text
-from ptilab.report.words import plain
+from ptilab.text import plain
 
 _NARROWEST, _WIDEST = 60, 110
 

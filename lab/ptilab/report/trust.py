@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Iterator
 
+from ptilab import text
 from ptilab.analysis.contrasts import Analysis
 from ptilab.analysis.intervals import paired
 from ptilab.analysis.questions import Kind
@@ -18,14 +19,14 @@ _SET_UP_TOPICS = ("programs", "namespaces")  # of `ptilab doctor`; they change n
 
 def caveats(analysis: Analysis) -> tuple[str, ...]:
     checks = (_machine, _host_boots, _rounds, _noise, _control, _consistency, _warnings)
-    return words.unique(line for check in checks for line in check(analysis))
+    return text.unique(line for check in checks for line in check(analysis))
 
 
 def _machine(analysis: Analysis) -> Iterator[str]:
     hosts = analysis.run.info.every_host
     if emulating := [each for each in hosts if each.accelerator is Accelerator.TCG]:
         reason = emulating[0].accelerator_reason.rstrip(".")
-        where = f" on {words.listed(each.name for each in emulating)}" * (len(hosts) > 1)
+        where = f" on {text.listed(each.name for each in emulating)}" * (len(hosts) > 1)
         why = f" The reason: {reason}." * bool(reason)
         yield f"Emulated{where}, so these costs say nothing of hardware's.{why}"
     facts = [each for each in map(analysis.host_facts, analysis.hosts) if each]
@@ -55,18 +56,18 @@ def _rounds(analysis: Analysis) -> Iterator[str]:
     if not judged:
         return
     unsettled = [each for each in judged if each.verdict is Verdict.INCONCLUSIVE]
-    rounds = words.count(analysis.rounds, "round")
+    rounds = text.count(analysis.rounds, "round")
     if not unsettled:
         yield f"Every verdict is settled, after {rounds}."
     elif analysis.rounds == 1:
         yield "One round gives changes but no intervals or verdicts: use --rounds auto."
     else:
         line = f"Only {rounds}:" if analysis.rounds < _FEW_ROUNDS else f"After {rounds},"
-        line += f" {len(unsettled)} of {words.count(len(judged), 'verdict')} still open."
+        line += f" {len(unsettled)} of {text.count(len(judged), 'verdict')} still open."
         if needs := [each.further_rounds for each in unsettled if each.further_rounds]:
             more = statistics.median_high(needs)
             settles = sum(need <= more for need in needs)
-            line += f" About {words.count(more, 'more round')} would settle {settles} of them."
+            line += f" About {text.count(more, 'more round')} would settle {settles} of them."
         yield line
 
 
@@ -83,7 +84,7 @@ def _noise(analysis: Analysis) -> Iterator[str]:
             noise[words.job(job)] = max(noise.get(words.job(job), 0), statistics.median(spreads))
     margin = analysis.run.info.plan.margin
     if noisy := [f"{size:.1%} in {job}" for job, size in noise.items() if size > margin]:
-        yield f"Noisy: like boots vary by about {words.listed(noisy)}."
+        yield f"Noisy: like boots vary by about {text.listed(noisy)}."
     elif noise:
         yield f"Quiet: like boots typically vary by {max(noise.values()):.1%} or less."
 
@@ -93,10 +94,10 @@ def _control(analysis: Analysis) -> Iterator[str]:
     if alarms := [each for each in controls if each.verdict in (Verdict.WORSE, Verdict.BETTER)]:
         yield (
             "The A/A control failed: one configuration under two names differed in "
-            f"{words.listed(map(words.job, alarms))}. Distrust the other verdicts too."
+            f"{text.listed(map(words.job, alarms))}. Distrust the other verdicts too."
         )
     elif controls:
-        largest = words.change(max((each.change or 0 for each in controls), key=abs))
+        largest = text.change(max((each.change or 0 for each in controls), key=abs))
         yield f"The A/A control raised no false alarm; its largest change was {largest}."
 
 
@@ -127,4 +128,4 @@ def _warnings(analysis: Analysis) -> tuple[str, ...]:
         for each in boot.measurements
         for warning in each.warnings
     ]
-    return words.first(words.unique(lines), _MOST_WARNINGS, ", in the run folder")
+    return text.first(text.unique(lines), _MOST_WARNINGS, ", in the run folder")

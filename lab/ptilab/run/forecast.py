@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
+from ptilab import text
 from ptilab.model import Accelerator, Configuration, Host, Plan, Profile, Run, RunInfo, Status
-from ptilab.report.words import count
-from ptilab.run import host_pti, progress, supplies, switches
-from ptilab.run.order import Boot
+from ptilab.plan import host_pti, switches
+from ptilab.plan.order import Boot
+from ptilab.run import supplies
+from ptilab.text import count
 
 # From the start of QEMU to the end of the guest's checks, and its removal.
 _BOOT_SECONDS = {Accelerator.KVM: 3.0, Accelerator.TCG: 7.0}
@@ -62,11 +64,11 @@ def sentence(
     seconds = sum(map(whole, left))
     if plan.until_settled:
         return (
-            f"A round is {parts}, about {progress.duration(seconds)}. Rounds run until every "
-            f"headline contrast is settled, or for {progress.duration(plan.budget_seconds or 0)}."
+            f"A round is {parts}, about {text.duration(seconds)}. Rounds run until every "
+            f"headline contrast is settled, or for {text.duration(plan.budget_seconds or 0)}."
         )
     parts += f", after {count(len(probes), 'untimed boot')}" * bool(probes)
-    about = f"about {progress.duration(seconds + sum(map(start, probes)))}"
+    about = f"about {text.duration(seconds + sum(map(start, probes)))}"
     if plan.own_workloads and not took:
         guess = workloads[-1].seconds(plan.profile, emulated)
         about += f" if each of the plan's own workloads takes {guess:g} s"

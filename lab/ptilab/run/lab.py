@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from ptilab.errors import LabError, UnavailableError
 from ptilab.model import BootRecord, Configuration, MachineKind, PtiMode, Run, Status
-from ptilab.run import host_pti, state, supplies, switches
+from ptilab.plan import host_pti, switches
+from ptilab.plan.order import Boot
+from ptilab.run import state, supplies
 from ptilab.run.machines import Machines
-from ptilab.run.order import Boot
 from ptilab.run.schedule import Schedule
 from ptilab.run.visit import Visit, recorded
 from ptilab.store.folder import RunFolder

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ptilab.machine import DEFAULT_TIMEOUT, Machine
 from ptilab.model import Accelerator, BootRecord, Configuration, Host, Plan, PtiMode, Status
 from ptilab.process import Completed
-from ptilab.run import prepare, progress, scratch
+from ptilab.run import prepare, progress
 from ptilab.run.machines import Machines
 from ptilab.run.visit import Visit
 from ptilab.store.folder import now
@@ -15,6 +15,7 @@ from ptilab.virt import accelerator, connection, cpus, hypervisor, leftovers
 from ptilab.virt.hypervisor import Hypervisor
 from ptilab.virt.image import cache
 from ptilab.virt.image.stack import Image
+from ptilab.workloads import scratch
 
 _MEMORY_MIB = 2048
 

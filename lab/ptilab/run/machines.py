@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ptilab.machine import Machine
 from ptilab.model import Accelerator, MachineFacts, Plan, PtiMode
-from ptilab.run import progress, state, supplies, switches
+from ptilab.plan import switches
+from ptilab.run import progress, state, supplies
 from ptilab.run.visit import Visit
 from ptilab.virt import cmdline, cpus, pinning
 from ptilab.virt.domain import Disk

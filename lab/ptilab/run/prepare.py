@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from ptilab import __version__
 from ptilab.doctor.checks import examine
 from ptilab.model import Accelerator, Host, Plan, RunInfo
-from ptilab.run import one_time_boot, progress, resume, scratch, supplies
+from ptilab.run import one_time_boot, progress, resume, supplies
 from ptilab.run.lab import Lab
 from ptilab.run.machines import Machines
 from ptilab.run.request import Request
@@ -16,6 +16,7 @@ from ptilab.virt import hypervisor, leftovers
 from ptilab.virt.hypervisor import Hypervisor
 from ptilab.virt.image import cache
 from ptilab.virt.image.stack import Image
+from ptilab.workloads import scratch
 
 log = logging.getLogger(__name__)
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
+from ptilab.text import duration
 from ptilab.virt.image import cache
 from ptilab.virt.image.cache import Layer
 
@@ -16,12 +17,6 @@ def say(message: str) -> None:
     """In one write, so that the lines of several hosts never run into each other."""
     sys.stderr.write(f"{message}\n")
     sys.stderr.flush()
-
-
-def duration(seconds: float) -> str:
-    if seconds < 100:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
 
 
 def build(layers: Sequence[Layer]) -> None:

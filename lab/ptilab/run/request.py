@@ -8,9 +8,9 @@ from pathlib import Path
 
 from ptilab.errors import InputError
 from ptilab.model import Accelerator, Host, Plan
-from ptilab.run import host_names, host_pti, resume
-from ptilab.run.options import Options, choice, wanted_accelerator, whole_number
-from ptilab.run.plans import planned
+from ptilab.plan import host_names, host_pti, planned
+from ptilab.plan.options import Options, choice, wanted_accelerator, whole_number
+from ptilab.run import resume
 from ptilab.store import folder
 from ptilab.store.folder import RunFolder
 from ptilab.virt import accelerator, connection

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ptilab.errors import InputError
 from ptilab.model import Host, Plan, RunInfo
-from ptilab.run import likeness
+from ptilab.store import fingerprint
 from ptilab.store.folder import RunFolder
 
 
@@ -24,8 +24,8 @@ def find(results: str | None) -> RunFolder:
 
 
 def refuse_changed_plan(began: RunInfo, plan: Plan, seed: int) -> None:
-    then = likeness.of_plan(began.plan) | {"seed": began.seed}
-    _refuse("plan", then, likeness.of_plan(plan) | {"seed": seed})
+    then = fingerprint.of_plan(began.plan) | {"seed": began.seed}
+    _refuse("plan", then, fingerprint.of_plan(plan) | {"seed": seed})
     if plan != began.plan:
         _refuse("plan", {"configurations": "one set of settings"}, {"configurations": "another"})
 
@@ -40,9 +40,9 @@ def refuse_other_hosts(began: RunInfo, names: Iterable[str]) -> None:
 
 
 def refuse_changed_host(began: Host, host: Host, plan: Plan) -> None:
-    then, now = ({"name": each.name} | likeness.of_host(each) for each in (began, host))
+    then, now = ({"name": each.name} | fingerprint.of_host(each) for each in (began, host))
     if plan.varies_host:
-        now |= {name: then[name] for name in likeness.PTI_TERMS if name in then}
+        now |= {name: then[name] for name in fingerprint.PTI_TERMS if name in then}
     other_state = "; --host-pti both starts one that takes both states" * (
         then["PTI"] != now["PTI"]
     )
@@ -53,8 +53,10 @@ def refuse_changed_software(began: RunInfo, software: Mapping[str, str]) -> None
     _refuse("image or hypervisor", began.software, software)
 
 
-def _refuse(what: str, then: likeness.Terms, now: likeness.Terms, hint: str = "") -> None:
-    changes = [f"{name} was {old}, is {new}" for name, old, new in likeness.differences(then, now)]
+def _refuse(what: str, then: fingerprint.Terms, now: fingerprint.Terms, hint: str = "") -> None:
+    changes = [
+        f"{name} was {old}, is {new}" for name, old, new in fingerprint.differences(then, now)
+    ]
     if changes:
         raise InputError(
             f"cannot resume, as the {what} changed: {'; '.join(changes)}",

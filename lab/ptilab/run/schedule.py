@@ -3,7 +3,7 @@
 import time
 
 from ptilab.model import Run, Status
-from ptilab.run.order import Boot
+from ptilab.plan.order import Boot
 from ptilab.store.folder import RunFolder
 
 

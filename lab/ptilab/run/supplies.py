@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ptilab.model import Configuration, Plan, PtiMode
-from ptilab.run import switches
+from ptilab.plan import switches
 from ptilab.virt import cmdline
 from ptilab.virt.hypervisor import Hypervisor
 from ptilab.virt.image import cache, cloud, extras, kernel, own_files, own_kernel

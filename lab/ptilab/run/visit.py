@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from ptilab import facts
 from ptilab.errors import LabError, UnavailableError
 from ptilab.model import BootRecord, MachineFacts, Status
-from ptilab.run.order import Boot
+from ptilab.plan.order import Boot
 from ptilab.store.folder import RunFolder, now
 from ptilab.virt import console
 from ptilab.virt.hypervisor import Guest

@@ -11,10 +11,10 @@ from markupsafe import Markup, escape
 
 from ptilab.errors import InputError
 from ptilab.model import Accelerator, Host
-from ptilab.report.words import plain
 from ptilab.store.atomic import write_atomically
 from ptilab.teach.blocks import Taught
 from ptilab.teach.screen import LETTERS
+from ptilab.text import plain
 
 
 def place(given: str | None) -> Path:

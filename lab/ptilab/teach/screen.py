@@ -17,8 +17,8 @@ from rich.console import Console
 from rich.padding import Padding
 
 from ptilab.report.document import Bullets, Text
-from ptilab.report.words import plain
 from ptilab.teach.blocks import Answer, Block, Chart, Diagram, Origin, Pause, Question, Table
+from ptilab.text import plain
 
 LETTERS = "abc"
 

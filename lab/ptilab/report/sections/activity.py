@@ -2,6 +2,7 @@
 
 from statistics import median
 
+from ptilab import text
 from ptilab.analysis.contrasts import Analysis
 from ptilab.analysis.subjects import Subject
 from ptilab.model import Measurement
@@ -46,12 +47,12 @@ def _fold(title: str, pairs: list[tuple[Subject, Measurement]]) -> Folded:
     table = Table(
         title,
         ("Machine", *_COLUMNS.values()),
-        tuple((subject.full_name, *map(words.number, row)) for subject, row in medians.items()),
+        tuple((subject.full_name, *map(text.number, row)) for subject, row in medians.items()),
         numeric=(1, 2, 3, 4),
         detail=tables.detail("", any(subject.emulated for subject in medians)),
     )
     shares = sorted(row[0] for row in medians.values() if row[0] is not None)
-    ends = words.unique(f"{share:.0f}" for share in shares[:1] + shares[-1:])
+    ends = text.unique(f"{share:.0f}" for share in shares[:1] + shares[-1:])
     return Folded(f"{title}: {' to '.join(ends)}% in the kernel" if ends else title, (table,))
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from ptilab import text
 from ptilab.analysis import budget
 from ptilab.analysis.contrasts import Analysis, Contrast
 from ptilab.analysis.intervals import typical
@@ -72,19 +73,19 @@ def _in_a_sentence(costs: Sequence[Contrast], margin: float) -> Iterator[Block]:
     unsettled = sum(Verdict.WORSE not in each and Verdict.INCONCLUSIVE in each for each in jobs)
     if slowed:
         which = "this job" if len(jobs) == 1 else f"{slowed} of {len(jobs)} jobs"
-        text = f"{pti} slows {which}{f', with {unsettled} not settled yet' if unsettled else ''}."
+        said = f"{pti} slows {which}{f', with {unsettled} not settled yet' if unsettled else ''}."
     elif unsettled:
-        text = f"{pti}'s cost is not settled yet: it takes more rounds."
+        said = f"{pti}'s cost is not settled yet: it takes more rounds."
     else:
-        text = f"{pti} slows none of this work by more than {words.percent(margin)}."
+        said = f"{pti} slows none of this work by more than {text.percent(margin)}."
     losses = [each for each in costs if each.loss(each.change or 0) > margin]
     if losses:
         most = max(losses, key=lambda each: abs(math.log(max(1 + (each.change or 0), 1e-9))))
         doubt = "" if most.verdict is Verdict.WORSE else " so far"
-        text += f" The largest cost{doubt}: {words.job(most)}, {_on(most)}."
+        said += f" The largest cost{doubt}: {words.job(most)}, {_on(most)}."
         if most.question and most.question.after[0].pti_forced:
-            text += " That guest would not turn PTI on by itself."
-    yield Text(text)
+            said += " That guest would not turn PTI on by itself."
+    yield Text(said)
 
 
 def _on(cost: Contrast) -> str:
@@ -116,23 +117,23 @@ def _remedy(plan: Plan) -> str:
 
 def _remarks(costs: Sequence[Contrast]) -> list[str]:
     """On an AMD host PTI is forced in every guest, which one sentence can say."""
-    notes = words.unique(note for each in costs for note in each.notes)
+    notes = text.unique(note for each in costs for note in each.notes)
     names = (each.question.after[0].name for each in costs if each.question)
     forced = [name for name in names if forced_on(name) in notes]
     others = [note for note in notes if note not in set(map(forced_on, forced))]
-    return [*others, forced_on(words.listed(forced))] if forced else others
+    return [*others, forced_on(text.listed(forced))] if forced else others
 
 
 def _by_model(costs: Sequence[Contrast], margin: float) -> str:
     clauses = []
     verdicts = tables.grouped(costs, lambda contrast: contrast.verdict)
     if shown := verdicts[Verdict.WORSE] + verdicts[Verdict.BETTER]:
-        clauses.append(words.listed(map(_on, shown)))
+        clauses.append(text.listed(map(_on, shown)))
     if same := verdicts[Verdict.SAME]:
-        models = words.listed(each.title for each in same)
-        clauses.append(f"the same within {words.percent(margin)} on {models}")
+        models = text.listed(each.title for each in same)
+        clauses.append(f"the same within {text.percent(margin)} on {models}")
     if unsettled := verdicts[Verdict.INCONCLUSIVE]:
-        clauses.append(f"not settled, but so far {words.listed(map(_on, unsettled))}")
+        clauses.append(f"not settled, but so far {text.listed(map(_on, unsettled))}")
     return "; ".join(clauses)
 
 
@@ -156,9 +157,9 @@ def _benefit(contrast: Contrast, margin: float) -> str:
     if contrast.reason:
         return f"no ratio {where}"
     if contrast.verdict is Verdict.SAME:
-        return f"less than {words.percent(margin)} {where}"
+        return f"less than {text.percent(margin)} {where}"
     without, with_pcid = typical(contrast.before) - 1, typical(contrast.after) - 1
-    figures = f"({words.change(without)} becomes {words.change(with_pcid)})"
+    figures = f"({text.change(without)} becomes {text.change(with_pcid)})"
     if contrast.verdict is Verdict.INCONCLUSIVE:
         return f"not settled {where} {figures}"
     if contrast.verdict is Verdict.WORSE or contrast.loss(without) <= 0:
@@ -171,12 +172,12 @@ def _budget(analysis: Analysis) -> Iterator[Block]:
     limit = analysis.run.info.plan.max_slowdown
     if limit is None:
         return
-    lead = f"The slowdown budget of {words.percent(limit)}."
+    lead = f"The slowdown budget of {text.percent(limit)}."
     if over := budget.beyond(analysis):
         yield Text("Exceeded:", lead)
         yield Bullets(tuple(budget.describe(each, analysis.run.info) for each in over))
     elif unsure := budget.undecided(analysis):
-        contrasts = words.count(len(unsure), "contrast")
+        contrasts = text.count(len(unsure), "contrast")
         yield Text(f"Not shown to be exceeded, but {contrasts} could lie on either side.", lead)
     else:
         yield Text("Met." if budget.gated(analysis) else "No contrast to hold to it.", lead)

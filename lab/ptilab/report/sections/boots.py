@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ptilab import text
 from ptilab.analysis.contrasts import Analysis
 from ptilab.analysis.subjects import Job, Subject
 from ptilab.report import tables, words
@@ -68,7 +69,7 @@ def _scatter(job: Job, subjects: Sequence[Subject], margin: float) -> Scatter | 
     starts: dict[int, float] = {}
     for place, (_, number, value, change, style, name) in enumerate(boots):
         starts.setdefault(number, 100 * place / len(boots))
-        tip = "" if crowded else f"{name}, round {number}: {words.number(value)} {job.unit}"
+        tip = "" if crowded else f"{name}, round {number}: {text.number(value)} {job.unit}"
         points.append((100 * (place + 0.5) / len(boots), 100 - axis.at(change), style, tip))
     rounds = [Tick(at, str(number)) for number, at in starts.items()][:: len(starts) // 9 + 1]
     return Scatter(tuple(points), tuple(axis.ticks), tuple(rounds), crowded)

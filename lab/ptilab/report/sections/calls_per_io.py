@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ptilab import text
 from ptilab.analysis.contrasts import Analysis, Contrast
 from ptilab.analysis.intervals import typical
 from ptilab.analysis.questions import Kind
@@ -45,4 +46,4 @@ def _row(cost: Contrast) -> Iterator[tuple[str, ...]]:
         without, with_pti = (1e6 / typical(side) for side in (cost.before, cost.after))
         added = with_pti - without
         figures = (calls, counted.get("clock_syscalls_per_io"), without, added, added / calls)
-        yield (cost.title, *map(words.number, figures))
+        yield (cost.title, *map(text.number, figures))

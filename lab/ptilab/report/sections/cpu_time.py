@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ptilab import text
 from ptilab.analysis.contrasts import Analysis
 from ptilab.analysis.subjects import Job, Subject
 from ptilab.report import tables, words
@@ -41,6 +42,6 @@ def _rows(main: Job, subjects: Sequence[Subject]) -> tuple[Bar, ...]:
         }
         user, system = times.get("user_seconds"), times.get("sys_seconds")
         if user is not None and system is not None:
-            figures = f"{words.number(user)} + {words.number(system)}"
+            figures = f"{text.number(user)} + {text.number(system)}"
             rows.append(Bar(subject.full_name, figures, (("user", user), ("sys", system))))
     return tuple(rows)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ptilab import text
 from ptilab.analysis.contrasts import Analysis
 from ptilab.analysis.subjects import Subject
 from ptilab.model import Explanation
@@ -53,14 +54,14 @@ def section(analysis: Analysis) -> Section | None:
 
 def _rate(seen: Sequence[_Seen], pti: bool) -> str:
     rates = (each.syscalls_per_second for subject, each in seen if subject.facts.pti is pti)
-    return words.number(next(rates, None))
+    return text.number(next(rates, None))
 
 
 def _graphs(seen: Sequence[_Seen]) -> tuple[Plot, ...]:
     graphs = []
     for subject, each in seen:
         flames = Flames.of(each.stacks)
-        about = f"{subject.label}, {words.count(flames.samples, 'sample')} of {each.event}"
+        about = f"{subject.label}, {text.count(flames.samples, 'sample')} of {each.event}"
         caption = f"PTI {'on' if subject.facts.pti else 'off'}"
         graphs.append(
             Plot("flames.html.j2", caption, tables.detail(about, subject.emulated), flames)

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from ptilab import text
 from ptilab.analysis.contrasts import Analysis, Contrast
 from ptilab.analysis.questions import Kind
-from ptilab.report import tables, words
+from ptilab.report import tables
 from ptilab.report.document import Block, Section, Table, Text
 
 ORDER = 38
@@ -28,7 +29,7 @@ def _cells(analysis: Analysis, contrasts: Sequence[Contrast]) -> Table:
     assert first.question is not None
     subjects = first.question.subjects
     rows = tuple(
-        (tables.with_metric(each), *(words.number(one.typical(each.job)) for one in subjects))
+        (tables.with_metric(each), *(text.number(one.typical(each.job)) for one in subjects))
         for each in contrasts
         if each.job
     )

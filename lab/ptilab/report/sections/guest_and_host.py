@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from ptilab import text
 from ptilab.analysis.contrasts import Analysis, Contrast
 from ptilab.analysis.questions import Kind
 from ptilab.analysis.subjects import Job, Subject
@@ -24,7 +25,7 @@ def section(analysis: Analysis) -> Section | None:
     listed: list[Block] = []
     for each in tables.grouped(contrasts, lambda contrast: contrast.question).values():
         listed += tables.listings(analysis, each, ("Host", "Guest"), about=_against(each[0]))
-    if differences := words.unique(line for each in contrasts for line in _differences(each)):
+    if differences := text.unique(line for each in contrasts for line in _differences(each)):
         listed.append(Text(f"Guest and host still differ in {'; '.join(differences)}.", small=True))
     return Section("Guest beside host", (*plots, *listed), brief=tuple(listed))
 
@@ -35,7 +36,7 @@ def _against(contrast: Contrast) -> str:
 
 def _bars(title: str, job: Job, subjects: Sequence[Subject]) -> Plot:
     rows = tuple(
-        Bar(each.full_name, words.number(value), ((state(each), value),))
+        Bar(each.full_name, text.number(value), ((state(each), value),))
         for each in sorted(subjects, key=lambda subject: subject.guest)
         if (value := each.typical(job)) is not None
     )

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from ptilab import text
 from ptilab.analysis.contrasts import Analysis, Contrast
 from ptilab.analysis.questions import Kind
 from ptilab.model import Accelerator, Host, Status
@@ -20,7 +21,7 @@ def section(analysis: Analysis) -> Section | None:
     boots = Counter(each.host for each in analysis.run.records if each.status is Status.OK)
     rows = tuple(_row(host, boots[host.name]) for host in hosts)
     listed: list[Block] = [Table("As each began", _COLUMNS, rows, numeric=(7,))]
-    if pools := words.unique(host.pool for host in hosts if host.pool):
+    if pools := text.unique(host.pool for host in hosts if host.pool):
         about = (
             "Alike in CPU, kernel, mitigations and software, so their rounds count as one series"
         )
@@ -44,7 +45,7 @@ def _row(host: Host, boots: int) -> tuple[str, ...]:
         "virtual" if facts.virtual else "bare metal",
         "KVM" if host.accelerator is Accelerator.KVM else "emulator",
         "on" if facts.pti else "off",
-        words.yes(facts.pcid),
+        text.yes(facts.pcid),
         f"{boots:,}",
     )
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from ptilab import text
 from ptilab.analysis.contrasts import Analysis
 from ptilab.model import Status
-from ptilab.report import tables, words
+from ptilab.report import tables
 from ptilab.report.document import Bullets, Section
 
 ORDER = 15
@@ -17,8 +18,8 @@ def section(analysis: Analysis) -> Section | None:
     rest = ", which `ptilab report --json` names"
     return Section(
         "Left out",
-        (Bullets(words.first(found, 100, rest)),),
-        brief=(Bullets(words.first(found, 12, rest)),),
+        (Bullets(text.first(found, 100, rest)),),
+        brief=(Bullets(text.first(found, 12, rest)),),
     )
 
 
@@ -55,7 +56,7 @@ def _unfinished(analysis: Analysis) -> Iterator[str]:
     if planned > recorded + len(run.left_out):
         waits = "waits for the host's reboot, " * plan.varies_host
         yield (
-            f"{planned - recorded:,} of {words.count(planned, 'planned boot')} left no whole "
+            f"{planned - recorded:,} of {text.count(planned, 'planned boot')} left no whole "
             f"record: the run is still going, {waits}or was interrupted (--resume completes it)"
         )
 
@@ -72,7 +73,7 @@ def _boots(analysis: Analysis) -> Iterator[str]:
         boots, lambda boot: (boot.host, boot.configuration.label, boot.status, boot.reason)
     )
     for (host, label, status, reason), each in alike.items():
-        rounds = ", ".join(words.first([str(boot.round) for boot in each], 8, ""))
+        rounds = ", ".join(text.first([str(boot.round) for boot in each], 8, ""))
         verb = "failed" if status is Status.FAILED else "was skipped"
         # The rest of a reason is the console's tail, which the boot's own files hold.
         cause = reason.strip().partition("\n")[0][:300]
@@ -88,4 +89,4 @@ def _workloads(analysis: Analysis) -> Iterator[str]:
         for skip in boot.skipped_workloads.items()
     )
     for (workload, reason), each in tables.grouped(skips, lambda pair: pair[0]).items():
-        yield f"{workload} was skipped on {words.listed(label for _, label in each)}: {reason}"
+        yield f"{workload} was skipped on {text.listed(label for _, label in each)}: {reason}"

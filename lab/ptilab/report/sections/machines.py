@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ptilab import text
 from ptilab.analysis.contrasts import Analysis
 from ptilab.analysis.subjects import Subject
 from ptilab.model import Severity
@@ -18,8 +19,8 @@ def section(analysis: Analysis) -> Section | None:
     blocks: list[Block] = [Text("Read from inside each machine, not from what was asked of it.")]
     for host, subjects in tables.grouped(analysis.subjects, lambda each: each.host).items():
         blocks.append(Table(host, _COLUMNS, tuple(map(_row, subjects))))
-    if remarks := words.unique(line for each in analysis.subjects for line in _remarks(each)):
-        blocks.append(Bullets(words.first(remarks, 40, ", in the run folder")))
+    if remarks := text.unique(line for each in analysis.subjects for line in _remarks(each)):
+        blocks.append(Bullets(text.first(remarks, 40, ", in the run folder")))
     details = tuple(_details(analysis, each) for each in analysis.subjects)
     blocks.append(Folded("Command lines, CPU flags and mitigations", details))
     findings = tuple(
@@ -39,9 +40,9 @@ def _row(subject: Subject) -> tuple[str, ...]:
         subject.full_name,
         "KVM" if subject.on_kvm else "emulator" if subject.guest else "itself",
         "on, forced" if subject.pti_forced else "on" if facts.pti else "off",
-        words.yes(facts.pcid),
-        words.yes(facts.invpcid),
-        facts.vulnerabilities.get("meltdown", words.NOTHING),
+        text.yes(facts.pcid),
+        text.yes(facts.invpcid),
+        facts.vulnerabilities.get("meltdown", text.NOTHING),
         facts.kernel,
         facts.clocksource,
     )
@@ -58,7 +59,7 @@ def _details(analysis: Analysis, subject: Subject) -> Table:
     facts = subject.facts
     rows = (
         ("CPU", f"{facts.cpu_name} ({facts.vendor})"),
-        ("size", f"{words.count(facts.cpus, 'CPU')}, {facts.memory_mib} MiB"),
+        ("size", f"{text.count(facts.cpus, 'CPU')}, {facts.memory_mib} MiB"),
         ("command line", facts.cmdline),
         ("flags", " ".join(facts.flags)),
         *sorted(facts.vulnerabilities.items()),

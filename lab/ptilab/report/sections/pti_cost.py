@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ptilab import text
 from ptilab.analysis.contrasts import Analysis, Contrast
 from ptilab.analysis.questions import Kind
 from ptilab.analysis.subjects import Job, Subject
@@ -39,14 +40,14 @@ def _table(
         if cost.question is None:
             continue
         paired.update(cost.question.subjects)
-        pcid = words.yes(cost.question.after[0].facts.pcid)
+        pcid = text.yes(cost.question.after[0].facts.pcid)
         rows.append((cost.title, pcid, *tables.values(cost), *tables.judged(cost)))
     # The host, and any guest that ran in one PTI state alone, show their value under that state.
     for subject in sorted(subjects, key=lambda subject: not subject.guest):
         if subject not in paired and subject.configuration.control_of is None:
-            value = words.number(subject.typical(job))
-            states = (words.NOTHING, value) if subject.facts.pti else (value, words.NOTHING)
-            rows.append((subject.name, words.yes(subject.facts.pcid), *states, "", "", ""))
+            value = text.number(subject.typical(job))
+            states = (text.NOTHING, value) if subject.facts.pti else (value, text.NOTHING)
+            rows.append((subject.name, text.yes(subject.facts.pcid), *states, "", "", ""))
     return Table(
         title,
         (heading, "PCID", "PTI off", "PTI on", *tables.JUDGED),

@@ -8,6 +8,7 @@ from importlib import resources
 
 from pydantic import TypeAdapter
 
+from ptilab import text
 from ptilab.analysis.contrasts import Analysis
 from ptilab.analysis.questions import Kind
 from ptilab.report import tables, words
@@ -37,8 +38,8 @@ class Study:
 
 @functools.cache
 def studies() -> Mapping[str, Study]:
-    text = resources.files("ptilab.report").joinpath("published.toml").read_text("utf-8")
-    return TypeAdapter(dict[str, Study]).validate_python(tomllib.loads(text))
+    source = resources.files("ptilab.report").joinpath("published.toml").read_text("utf-8")
+    return TypeAdapter(dict[str, Study]).validate_python(tomllib.loads(source))
 
 
 def section(analysis: Analysis) -> Section | None:
@@ -74,5 +75,5 @@ def _study(analysis: Analysis, key: str, study: Study) -> Iterator[Block]:
 
 def _published(figure: Figure) -> tuple[str, ...]:
     change = figure.after / figure.before - 1 if figure.before and figure.after else None
-    values = map(words.number, (figure.before, figure.after))
-    return (figure.setting, "published", *values, figure.remark or words.change(change), "none")
+    values = map(text.number, (figure.before, figure.after))
+    return (figure.setting, "published", *values, figure.remark or text.change(change), "none")

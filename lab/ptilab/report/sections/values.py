@@ -1,5 +1,6 @@
 """The values of a run that has no table of PTI's cost to hold them."""
 
+from ptilab import text
 from ptilab.analysis.contrasts import Analysis
 from ptilab.analysis.questions import Kind
 from ptilab.report import tables, words
@@ -19,8 +20,8 @@ def section(analysis: Analysis) -> Section | None:
                 (
                     each.full_name,
                     "on" if each.facts.pti else "off",
-                    words.yes(each.facts.pcid),
-                    words.number(each.typical(job)),
+                    text.yes(each.facts.pcid),
+                    text.number(each.typical(job)),
                     str(len(each.values[job])),
                 )
                 for each in subjects

@@ -4,7 +4,6 @@ import functools
 
 from ptilab.report.document import Text
 from ptilab.report.sections.published import studies
-from ptilab.report.words import change
 from ptilab.teach.blocks import (
     Answer,
     Bar,
@@ -18,6 +17,7 @@ from ptilab.teach.blocks import (
     timed_on,
 )
 from ptilab.teach.figures import Calls, Counter, Loads, Pair, Source
+from ptilab.text import change
 
 _CLEAR = 1.15  # a smaller ratio between two single boots could well be noise
 

@@ -3,9 +3,9 @@
 from ptilab.analysis import intervals
 from ptilab.report.document import Bullets, Text
 from ptilab.report.sections.published import Figure, studies
-from ptilab.report.words import change
 from ptilab.teach.blocks import Answer, Block, Origin, Pause, Question, Table, timed_on
 from ptilab.teach.figures import Source
+from ptilab.text import change
 
 _ADVICE = (
     "Look: `ptilab check` tells whether your guest has PTI and PCID.",

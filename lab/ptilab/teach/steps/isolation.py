@@ -2,9 +2,9 @@
 
 from ptilab.model import Accelerator, MachineFacts
 from ptilab.report.document import Text
-from ptilab.report.words import yes
 from ptilab.teach.blocks import Answer, Diagram, Origin, Question, Table
 from ptilab.teach.figures import CPU_MODEL, Source, State
+from ptilab.text import yes
 
 
 def this_machine(source: Source) -> Question:

@@ -6,9 +6,9 @@ from ptilab import facts
 from ptilab.model import Accelerator
 from ptilab.report.document import Text
 from ptilab.report.sections.published import studies
-from ptilab.report.words import change, yes
 from ptilab.teach.blocks import Answer, Bar, Block, Chart, Diagram, Origin, Pause, Question, Table
 from ptilab.teach.figures import ModelBoot, Source
+from ptilab.text import change, yes
 
 # As --cpu-model takes them, and the names of their files in recorded/.
 _MODELS = {

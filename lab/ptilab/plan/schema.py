@@ -17,9 +17,8 @@ from pydantic_core import PydanticCustomError
 
 from ptilab.errors import InputError, unknown
 from ptilab.model import Direction, Firewall, Profile, PtiMode
-from ptilab.run import matrix, switches
-from ptilab.run.options import whole_number
-from ptilab.run.plans import values
+from ptilab.plan import matrix, switches, values
+from ptilab.plan.options import whole_number
 from ptilab.virt import cpus
 
 REFUSED = "refused"  # the type of a pydantic error that has its own cause and fix

@@ -10,9 +10,9 @@ from pydantic import ValidationError
 
 from ptilab import paths
 from ptilab.errors import InputError, unknown
+from ptilab.plan.schema import REFUSED, PlanFile
 from ptilab.readers.pasted import read_text
-from ptilab.report.words import plain
-from ptilab.run.plans.schema import REFUSED, PlanFile
+from ptilab.text import plain
 
 MAX_BYTES = 256 * 1024
 

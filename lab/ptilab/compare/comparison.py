@@ -7,12 +7,12 @@ from pathlib import Path
 
 from ptilab.analysis.contrasts import Contrast, Samples, unpaired
 from ptilab.analysis.intervals import typical
+from ptilab.compare import changes, pairing
+from ptilab.compare.pairing import Pair
+from ptilab.compare.sides import Repeat, Side, identity
 from ptilab.errors import InputError
 from ptilab.model import Metric
 from ptilab.report.sheet import Sheet
-from ptilab.run import changes, pairing
-from ptilab.run.pairing import Pair
-from ptilab.run.sides import Repeat, Side, identity
 from ptilab.store.atomic import write_atomically
 
 _ONE_BOOT = (

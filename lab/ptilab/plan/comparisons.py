@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from ptilab.errors import InputError, unknown
 from ptilab.model import Comparison, PtiMode
-from ptilab.run.plans.expansion import Point
-from ptilab.run.plans.reading import Source
-from ptilab.run.plans.schema import ContrastTable
+from ptilab.plan.expansion import Point
+from ptilab.plan.reading import Source
+from ptilab.plan.schema import ContrastTable
 
 
 def of(source: Source, points: Sequence[Point]) -> list[Comparison]:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 
 from ptilab.errors import InputError
+from ptilab.plan.options import Options, listed
 from ptilab.readers.pasted import name_of, read_text
-from ptilab.run.options import Options, listed
 
 MAX_HOSTS = 256
 

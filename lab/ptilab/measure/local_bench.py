@@ -10,7 +10,7 @@ from pathlib import Path
 from ptilab import paths, process
 from ptilab.machine import LocalMachine
 from ptilab.model import Profile
-from ptilab.run import scratch
+from ptilab.workloads import scratch
 from ptilab.workloads.base import Bench
 
 _MEMORY = Path("/dev/shm")

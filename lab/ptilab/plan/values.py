@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ptilab import process
 from ptilab.errors import InputError, unknown
-from ptilab.run import switches
+from ptilab.plan import switches
 from ptilab.virt.image import cloud, own_kernel
 
 MAX_FILES_MIB = 256  # of one workload; they are copied into the guest's memory

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from ptilab.errors import InputError
 from ptilab.model import Comparison, Configuration, Host, Plan, PtiMode, Run, RunInfo
-from ptilab.run import order
-from ptilab.run.matrix import HOST_LABEL, PTI_SUFFIX
-from ptilab.run.options import choice
-from ptilab.run.order import Boot
+from ptilab.plan import order
+from ptilab.plan.matrix import HOST_LABEL, PTI_SUFFIX
+from ptilab.plan.options import choice
+from ptilab.plan.order import Boot
 
 AS_IS, BOTH, UNDER_GUESTS = MODES = ("as-is", "both", "under-guests")
 

@@ -7,8 +7,7 @@ from pathlib import Path
 from ptilab import __version__
 from ptilab.errors import InputError
 from ptilab.model import Host, Plan, RunInfo
-from ptilab.run import likeness
-from ptilab.store import folder
+from ptilab.store import fingerprint, folder
 from ptilab.store.folder import RunFolder
 
 # Hosts are never pooled, so each may size its guests and choose its rounds for itself.
@@ -69,7 +68,13 @@ class _Rows:
         # Hosts that shared one run's rounds stay together, and apart from any other run's.
         pool = (host.pool, source.path) if host.pool else None
         plan = info.plan
-        place = (host.name, pool, likeness.of_host(host), plan.configurations, plan.own_workloads)
+        place = (
+            host.name,
+            pool,
+            fingerprint.of_host(host),
+            plan.configurations,
+            plan.own_workloads,
+        )
         if place in self._places:
             index = self._places.index(place)
             known = self.hosts[index]
@@ -88,7 +93,7 @@ class _Rows:
 
 def _refuse_unlike(sources: Sequence[RunFolder]) -> None:
     def shared(plan: Plan) -> dict[str, object]:
-        terms = likeness.of_plan(plan)
+        terms = fingerprint.of_plan(plan)
         return {name: terms[name] for name in _SHARED}
 
     first = sources[0]
@@ -98,7 +103,7 @@ def _refuse_unlike(sources: Sequence[RunFolder]) -> None:
             raise InputError(
                 f"{source.path} was made by `ptilab measure`", "give it to `ptilab compare`"
             )
-        if found := likeness.differences(shared(first.info.plan), shared(source.info.plan)):
+        if found := fingerprint.differences(shared(first.info.plan), shared(source.info.plan)):
             listed = "; ".join(f"{name}: {one} against {other}" for name, one, other in found)
             raise InputError(
                 f"{first.path} and {source.path} ran different plans ({listed})",

@@ -14,6 +14,7 @@ from ptilab import __version__, facts, process
 from ptilab.analysis.intervals import typical
 from ptilab.errors import CommandError, InputError, LabError, UnavailableError
 from ptilab.machine import LocalMachine
+from ptilab.measure import local_bench, own_command
 from ptilab.model import (
     Accelerator,
     BootRecord,
@@ -26,7 +27,6 @@ from ptilab.model import (
     RunInfo,
     Status,
 )
-from ptilab.run import own_command, tenant_bench
 from ptilab.store.folder import RunFolder, is_run_folder, now
 from ptilab.tenant import emulation
 from ptilab.workloads import catalog
@@ -127,7 +127,7 @@ def measure(request: Request, say: Say) -> Outcome:
         if runnable:
             disk = any(each.needs_scratch_disk for each in runnable)
             bench = stack.enter_context(
-                tenant_bench.prepared(
+                local_bench.prepared(
                     folder.path, request.profile, disk=disk, emulated=emulated, warn=notes.append
                 )
             )

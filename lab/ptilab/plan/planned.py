@@ -12,11 +12,10 @@ from ptilab.model import (
     OwnWorkload,
     Plan,
 )
-from ptilab.run import host_pti, matrix
-from ptilab.run.options import Options, listed
-from ptilab.run.plans import comparisons, expansion, reading, values
-from ptilab.run.plans.reading import Source
-from ptilab.run.plans.schema import Settings, WorkloadTable
+from ptilab.plan import comparisons, expansion, host_pti, matrix, reading, values
+from ptilab.plan.options import Options, listed
+from ptilab.plan.reading import Source
+from ptilab.plan.schema import Settings, WorkloadTable
 from ptilab.virt import cpus
 from ptilab.workloads import catalog
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ptilab.run.sides import Repeat, Side
+from ptilab.compare.sides import Repeat, Side
 
 
 @dataclass(frozen=True, slots=True)

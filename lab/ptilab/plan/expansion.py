@@ -9,9 +9,9 @@ from typing import Any
 
 from ptilab.errors import InputError
 from ptilab.model import Configuration, Firewall, MachineKind, PtiMode
-from ptilab.run import matrix, switches
-from ptilab.run.plans.reading import Source
-from ptilab.run.plans.schema import Settings
+from ptilab.plan import matrix, switches
+from ptilab.plan.reading import Source
+from ptilab.plan.schema import Settings
 from ptilab.virt import cpus, pinning
 from ptilab.virt.image import own_kernel
 

@@ -14,8 +14,8 @@ from ptilab.model import (
     Profile,
     PtiMode,
 )
+from ptilab.plan.options import Options, amount, choice, listed, whole_number
 from ptilab.readers.pasted import read_text
-from ptilab.run.options import Options, amount, choice, listed, whole_number
 from ptilab.virt import cpus, pinning
 from ptilab.workloads import catalog
 

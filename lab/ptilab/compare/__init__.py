@@ -1,0 +1,1 @@
+"""`ptilab compare`: users' own runs, before and after."""

@@ -1,0 +1,1 @@
+"""`ptilab measure`: this machine alone."""

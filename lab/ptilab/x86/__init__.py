@@ -1,0 +1,1 @@
+"""What is known of x86 CPUs: tables and pure functions."""
