@@ -8,6 +8,7 @@ from ptilab.model import CpuModel, Status
 from ptilab.report import words
 from ptilab.report.document import Plot, Table
 from ptilab.report.publish import Report
+from ptilab.text import change, number
 from tests.analysis.runs import build, default_matrix, fio, host, model, simulate, syscall, twin
 
 PASSTHROUGH = "host-passthrough"
@@ -143,8 +144,6 @@ def test_the_budget_is_reported(limit, outcome):
 
 def test_numbers_read_well():
     values = (0, 0.012345, 830.44, 9999.9, 726_000, 1_706_000)
-    assert list(map(text.number, values)) == ["0", "0.01235", "830.4", "10k", "726k", "1.706M"]
+    assert list(map(number, values)) == ["0", "0.01235", "830.4", "10k", "726k", "1.706M"]
     changes = (-0.00001, 0.0987, -0.274, 1.5, 16.23, 1e300)
-    assert list(map(text.change, changes)) == [
-        *("+0.0%", "+9.9%", "-27.4%", "+150%", "17.2x", ">9999x")
-    ]
+    assert list(map(change, changes)) == [*("+0.0%", "+9.9%", "-27.4%", "+150%", "17.2x", ">9999x")]
