@@ -19,6 +19,7 @@ Stream = int | IO[bytes] | None
 
 # mke2fs, debugfs and depmod work for anyone, but an ordinary user's PATH leaves them out.
 _ADMIN_DIRS = "/usr/local/sbin:/usr/sbin:/sbin"
+SYSTEM_DIRS = "/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/sbin:/usr/local/bin"
 _GRACE_SECONDS = 5
 _PR_SET_PDEATHSIG = 1
 
@@ -43,8 +44,19 @@ class Completed:
         return " | ".join(line.strip() for line in said[-lines:])[-600:] or "no output"
 
 
-def which(program: str) -> str | None:
-    return shutil.which(program) or shutil.which(program, path=_ADMIN_DIRS)
+def which(program: str, env: Mapping[str, str] | None = None) -> str | None:
+    path = (env or {}).get("PATH")
+    return shutil.which(program, path=path) or shutil.which(program, path=_ADMIN_DIRS)
+
+
+def system_env(**more: str) -> dict[str, str]:
+    """The `env` for the distribution's own tools, which need its Python and Perl.
+
+    virt-install may start with `env python3`, which in a virtual environment lacks its modules.
+    """
+    path = os.pathsep.join(filter(None, (SYSTEM_DIRS, os.environ.get("PATH"))))
+    unset = dict.fromkeys(("PYTHONHOME", "PYTHONPATH", "PERL5LIB", "LD_LIBRARY_PATH"), "")
+    return {"PATH": path, "PYTHONNOUSERSITE": "1", **unset, **more}
 
 
 @contextlib.contextmanager
@@ -58,7 +70,7 @@ def started(
     cwd: Path | None = None,
 ) -> Iterator[subprocess.Popen[bytes]]:
     """A running process that ends, with all its children, when the block does."""
-    program = which(str(argv[0]))
+    program = which(str(argv[0]), env)
     if program is None:
         raise InputError(
             f"the program {str(argv[0])!r} was not found",

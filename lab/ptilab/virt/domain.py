@@ -74,7 +74,7 @@ def template(cpu: CpuModel, accelerator: Accelerator) -> str:
     argv = ["virt-install", "--print-xml"]
     argv += [f"{name}={value}" for name, value in options.items()]
     argv += [f"--xml={edit}" for edit in edits]
-    return process.check(argv, timeout=600).text.strip() + "\n"
+    return process.check(argv, env=process.system_env(), timeout=600).text.strip() + "\n"
 
 
 def _cpu_options(cpu: CpuModel) -> list[str]:
