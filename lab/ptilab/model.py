@@ -135,8 +135,10 @@ class OwnWorkload:
     setup: tuple[str, ...] = ()
     files: tuple[str, ...] = ()  # absolute paths on the host
     packages: tuple[str, ...] = ()
-    metric: OwnMetric | None = None
+    metric: OwnMetric | None = None  # the one that gets the headline verdict
     timeout_seconds: float = 600
+    other_metrics: tuple[OwnMetric, ...] = ()
+    repeats: int = 1  # whole runs of the command in each boot
 
 
 @dataclass(frozen=True, slots=True)
