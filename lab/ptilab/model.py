@@ -156,6 +156,7 @@ class Plan:
     kernel_config: str | None = None  # the text of the user's .config for kernel-build
     own_workloads: tuple[OwnWorkload, ...] = ()  # of `workloads`, those that the lab does not ship
     explain: bool = False
+    must_settle: bool = False  # the gate also fails where it cannot show `max_slowdown` met
 
     @property
     def varies_host(self) -> bool:
@@ -307,6 +308,15 @@ class Host:
 
 
 @dataclass(frozen=True, slots=True)
+class Stage:
+    """A run as first planned, or one extension of it by more rounds or time."""
+
+    until_settled: bool
+    # By host, when the last boot before this stage started. Empty for the first stage.
+    follows: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
 class RunInfo:
     """What is known before the first boot."""
 
@@ -318,6 +328,7 @@ class RunInfo:
     ptilab_version: str
     software: Mapping[str, str] = field(default_factory=dict)  # QEMU, libvirt, image keys
     hosts: tuple[Host, ...] = ()  # those of --host, or of merged runs; `host` is the first
+    stages: tuple[Stage, ...] = ()  # empty where they are not on record, as in a merged run
 
     @property
     def every_host(self) -> tuple[Host, ...]:
