@@ -1,11 +1,7 @@
-import json
-
 import pytest
 
 from ptilab import process
-from ptilab.tenant import settings
-from ptilab.tenant.cpu_models import HOST_MODELS, traits_of
-from ptilab.tenant.evidence import Platform
+from ptilab.x86 import settings
 from tests.tenant.machines import (
     CLOCK,
     HASWELL,
@@ -72,43 +68,3 @@ def test_the_advice_fits_the_machine(text, said, unsaid):
 def test_an_advised_setting_reads_back_as_what_it_promises(platform, cpu, needs):
     found = checked("\n".join(settings.setting(platform, cpu)))
     assert (found["pcid"], found["invpcid"], found["needs_pti"]) == (True, True, needs)
-
-
-@pytest.mark.parametrize("cpu", [settings.WITH_PCID, settings.IMMUNE, settings.HOST])
-def test_libvirt_accepts_the_advised_xml(cpu):
-    libvirt = pytest.importorskip("libvirt")
-    xml = (
-        "<domain type='test'><name>advised</name><memory>65536</memory><os><type>hvm</type></os>"
-        f"{''.join(settings.setting(Platform.LIBVIRT, cpu))}</domain>"
-    )
-    connection = libvirt.open("test:///default")
-    defined = connection.defineXMLFlags(xml, libvirt.VIR_DOMAIN_DEFINE_VALIDATE)
-    assert cpu.name in defined.XMLDesc()
-    defined.undefine()
-
-
-def ask_qemu(*commands):
-    lines = [{"execute": "qmp_capabilities"}, *commands, {"execute": "quit"}]
-    done = process.check(
-        [QEMU, "-machine", "none", "-accel", "tcg", "-display", "none", "-qmp", "stdio"],
-        stdin="\n".join(map(json.dumps, lines)).encode(),
-        timeout=60,
-    )
-    replies = [json.loads(line).get("return") for line in done.text.splitlines()]
-    return [reply for reply in replies if reply]
-
-
-@needs_qemu
-def test_the_table_of_models_agrees_with_qemu():
-    (listed,) = ask_qemu({"execute": "query-cpu-definitions"})
-    names = sorted({each["name"] for each in listed} - HOST_MODELS)
-    expand = "query-cpu-model-expansion"
-    replies = ask_qemu(
-        *({"execute": expand, "arguments": {"type": "full", "model": {"name": n}}} for n in names)
-    )
-    assert len(names) > 100
-    for name, reply in zip(names, replies, strict=True):
-        has, traits = reply["model"]["props"], traits_of(name)
-        assert (has["pcid"], has["invpcid"]) == (traits.pcid, traits.pcid), name
-        needs = has["vendor"] == "GenuineIntel" and not has["rdctl-no"]
-        assert traits.needs_pti in (None, needs), name

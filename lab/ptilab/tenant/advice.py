@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ptilab.model import HOST_PASSTHROUGH, CpuModel
-from ptilab.tenant import settings
-from ptilab.tenant.cpu_models import traits_of
 from ptilab.tenant.evidence import PcidOffBy, Platform, Topic
 from ptilab.tenant.state import State
+from ptilab.x86 import settings
+from ptilab.x86.models import traits_of
 
 _SYSTEM = "/sys/devices/system"
 _PASTE = (

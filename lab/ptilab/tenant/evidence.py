@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 
+from ptilab.x86.settings import Platform as Platform
+
 
 class Topic(StrEnum):
     """The values are the names that the user reads."""
@@ -28,19 +30,6 @@ class Basis(IntEnum):
     ASKED = 1  # a hypervisor's configuration, which the host may not have granted
     INFERRED = 2  # follows from what the machine showed, with known exceptions
     OBSERVED = 3
-
-
-class Platform(StrEnum):
-    LIBVIRT = "libvirt"
-    QEMU = "QEMU"
-    PROXMOX = "Proxmox"
-    OPENSTACK = "OpenStack"
-    VMWARE = "VMware"
-    HYPER_V = "Hyper-V"
-    XEN = "Xen"
-    VIRTUALBOX = "VirtualBox"
-    EC2 = "Amazon EC2"
-    GCE = "Google Compute Engine"
 
 
 class PcidOffBy(StrEnum):

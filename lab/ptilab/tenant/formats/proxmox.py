@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from ptilab.tenant.cpu_models import is_known
 from ptilab.tenant.evidence import Platform, Reading
 from ptilab.tenant.formats import requested
+from ptilab.x86.models import is_known
 
 _NAME = "Proxmox VM configuration"
 _DEFAULT = "kvm64"  # the web interface picks another, but then writes a cpu: line

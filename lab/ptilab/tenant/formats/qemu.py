@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from ptilab.tenant.cpu_models import is_known
 from ptilab.tenant.evidence import Basis, Clue, PcidOffBy, Platform, Reading, Topic
 from ptilab.tenant.formats import requested
 from ptilab.tenant.formats.arguments import argument_clues
+from ptilab.x86.models import is_known
 
 _NAME = "QEMU command line"
 _PROGRAM = re.compile(

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from ptilab.tenant.cpu_models import HOST_MODELS, traits_of
 from ptilab.tenant.evidence import Basis, Clue, Platform, Topic
+from ptilab.x86.models import HOST_MODELS, traits_of
 
 QEMU_DEFAULT = "qemu64"
 EMULATED = "This guest is emulated, and QEMU's emulator drops PCID and INVPCID from any model."

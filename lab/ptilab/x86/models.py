@@ -1,0 +1,178 @@
+"""What each named CPU model shows a guest, under every name that users have for it.
+
+models.toml holds the models, so that this works without QEMU and libvirt. Flags are spelt as
+libvirt spells them, which QEMU accepts too.
+"""
+
+import functools
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ptilab.model import HOST_PASSTHROUGH, CpuModel
+
+HOST_MODEL = "host-model"
+MAXIMUM = "max"
+HOST_MODELS = frozenset({"host", HOST_PASSTHROUGH, HOST_MODEL, MAXIMUM, "maximum"})
+PCID_FLAGS = ("pcid", "invpcid")
+
+VENDORS = {"Intel": "GenuineIntel", "AMD": "AuthenticAMD", "Hygon": "HygonGenuine"}
+
+# Proxmox's models for the levels of the x86-64 ABI. Each is qemu64 with the flags up to its row.
+_LEVEL_BASE = "qemu64"
+LEVELS = {
+    "x86-64-v2": "popcnt sse4.1 sse4.2 ssse3",
+    "x86-64-v2-AES": "aes",
+    "x86-64-v3": "abm avx avx2 bmi1 bmi2 f16c fma movbe xsave",
+    "x86-64-v4": "avx512bw avx512cd avx512dq avx512f avx512vl",
+}
+
+# Linux spares some old and small Intel CPUs from PTI by their model number.
+_MAY_BE_SPARED = ("486", "pentium", "n270", "Snowridge", "KnightsMill")
+
+# libvirt's name, where that is not QEMU's or Linux's name with hyphens between its parts.
+_LIBVIRT_FLAGS = {
+    "avx512-bitalg": "avx512bitalg",
+    "avx512-vbmi2": "avx512vbmi2",
+    "avx512-vnni": "avx512vnni",
+    "cmp-legacy": "cmp_legacy",
+    "cr8-legacy": "cr8legacy",
+    "ds-cpl": "ds_cpl",
+    "ffxsr": "fxsr_opt",
+    "fxsr-opt": "fxsr_opt",
+    "i64": "lm",
+    "lahf-lm": "lahf_lm",
+    "nodeid-msr": "nodeid_msr",
+    "pclmulqdq": "pclmuldq",
+    "perfctr-core": "perfctr_core",
+    "perfctr-nb": "perfctr_nb",
+    "sse3": "pni",
+    "sse4-1": "sse4.1",
+    "sse4-2": "sse4.2",
+    "tsc-adjust": "tsc_adjust",
+    "tsc-deadline-timer": "tsc-deadline",
+    "tsxldtrk": "tsx-ldtrk",
+    "xd": "nx",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class NamedModel:
+    name: str  # the one that most programs know: Broadwell-noTSX-IBRS for Broadwell-v4
+    vendor: str  # as CPUID has it; empty for a generic model
+    family: int
+    model: int
+    stepping: int
+    flags: frozenset[str]
+    base: str  # its own name, or for a version or level the nearest model that libvirt 9 can name
+    qemu: float = 0  # the first release that has it, if that is later than 7.2
+
+
+@functools.cache
+def named() -> Mapping[str, NamedModel]:
+    """Every model, under each of its names."""
+    found: dict[str, NamedModel] = {}
+    table = tomllib.loads(Path(__file__).with_name("models.toml").read_text())
+    for name, row in table.items():
+        vendor, *numbers = row["cpu"].split()
+        family, number, stepping = map(int, numbers)
+        flags = found[row["like"]].flags if "like" in row else frozenset()
+        model = NamedModel(
+            name, VENDORS.get(vendor, ""), family, number, stepping, flags, name, row.get("qemu", 0)
+        )
+        versions = [f"{row['flags']} name={name}", *row.get("versions", ())]
+        for version, changes in enumerate(versions, 1):
+            model = _changed(replace(model, name=f"{name}-v{version}"), changes.split())
+            found[model.name] = found[f"{name}-v{version}"] = model
+    level = found[_LEVEL_BASE]
+    for name, added in LEVELS.items():
+        # QEMU leaves svm out under KVM, and libvirt would look for it on Intel hosts.
+        flags = level.flags.union(added.split()) - {"svm"}
+        found[name] = level = replace(level, name=name, flags=flags)
+    return found
+
+
+def _changed(model: NamedModel, changes: list[str]) -> NamedModel:
+    given = dict(change.split("=") for change in changes if "=" in change)
+    added = {change[1:] for change in changes if change[0] == "+"}
+    removed = {change[1:] for change in changes if change[0] == "-"}
+    return replace(
+        model,
+        name=given.get("name", model.name),
+        base=given.get("name", model.base),
+        model=int(given.get("model", model.model)),
+        stepping=int(given.get("stepping", model.stepping)),
+        flags=(model.flags | added) - removed,
+    )
+
+
+@functools.cache
+def _by_lower_case() -> Mapping[str, NamedModel]:
+    return {name.lower(): model for name, model in named().items()}
+
+
+def find(name: str) -> NamedModel | None:
+    """In any letter case. None for a model that mirrors the host, and for one not in the table."""
+    return _by_lower_case().get(name.lower())
+
+
+def nearest(name: str) -> NamedModel | None:
+    """As `find`, but a version newer than the table counts as the last one in it."""
+    versioned = re.fullmatch(r"(.*)-v(\d{1,2})", name)
+    earlier = range(int(versioned[2]), 0, -1) if versioned else ()
+    names = [name, *(f"{versioned[1]}-v{number}" for number in earlier if versioned)]
+    return next(filter(None, map(find, names)), None)
+
+
+def is_known(name: str) -> bool:
+    return name.lower() in HOST_MODELS or nearest(name) is not None
+
+
+def flag_name(spelling: str) -> str:
+    """libvirt's name for a flag as QEMU, Proxmox or /proc/cpuinfo spells it."""
+    plain = re.sub(r"[_.]", "-", spelling.lower())
+    return _LIBVIRT_FLAGS.get(plain, plain)
+
+
+def flags_of(cpu: CpuModel) -> frozenset[str] | None:
+    """All that it asks of a host. None where the host decides, or the table lacks the model."""
+    model = find(cpu.name)
+    return model and model.flags.union(cpu.enabled).difference(cpu.disabled)
+
+
+def expressed(flags: frozenset[str], model: NamedModel) -> CpuModel:
+    """Exactly these flags, as changes to that model."""
+    return CpuModel(
+        model.name, tuple(sorted(flags - model.flags)), tuple(sorted(model.flags - flags))
+    )
+
+
+def spelt_out(cpu: CpuModel) -> CpuModel:
+    """The same flags under a name that is neither Proxmox's nor one of QEMU's versions."""
+    model = find(cpu.name)
+    if model is None:
+        return cpu
+    own = expressed(model.flags, named()[model.base])
+    asked = {*cpu.enabled, *cpu.disabled}
+    return CpuModel(
+        own.name,
+        (*(flag for flag in own.enabled if flag not in asked), *cpu.enabled),
+        (*(flag for flag in own.disabled if flag not in asked), *cpu.disabled),
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Traits:
+    pcid: bool  # every model has both PCID and INVPCID, or neither
+    needs_pti: bool | None  # None: a generic model, which takes the host's vendor under KVM
+
+
+def traits_of(name: str) -> Traits | None:
+    model = nearest(name)
+    if model is None:
+        return None
+    needs_pti = model.vendor == VENDORS["Intel"] and "rdctl-no" not in model.flags
+    unclear = not model.vendor or model.base in _MAY_BE_SPARED
+    return Traits("pcid" in model.flags, None if unclear else needs_pti)
