@@ -2,6 +2,7 @@
 
 import functools
 import tomllib
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -9,11 +10,13 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from ptilab import paths
 from ptilab.errors import InputError, unknown
 from ptilab.model import HOST_PASSTHROUGH, Accelerator, CpuModel, MachineFacts
+from ptilab.text import listed
 from ptilab.virt import cpu_map
-
-MAXIMUM = "max"
-HOST_MODEL = "host-model"
-PCID_FLAGS = ("pcid", "invpcid")
+from ptilab.x86 import flaws, models
+from ptilab.x86.flaws import Vendor
+from ptilab.x86.models import HOST_MODEL as HOST_MODEL
+from ptilab.x86.models import MAXIMUM as MAXIMUM
+from ptilab.x86.models import PCID_FLAGS as PCID_FLAGS
 
 # Without these a 64-bit Linux stops before it has a console to say so on.
 _LINUX_NEEDS = frozenset({"fpu", "msr", "pae", "cx8", "cmov", "fxsr", "sse", "sse2", "lm"})
@@ -57,7 +60,7 @@ def parse(spelling: str) -> CpuModel:
     if name.lower() in files:
         name, *own_flags = files[name.lower()].model.split(":")
         flags = own_flags + flags
-    names = [*cpu_map.models(), HOST_PASSTHROUGH, HOST_MODEL, MAXIMUM]
+    names = [*cpu_map.models(), *models.named(), HOST_PASSTHROUGH, HOST_MODEL, MAXIMUM]
     canonical = {known.lower(): known for known in names}.get(name.lower())
     if canonical is None:
         aliases = [alias for each in declared() for alias in (each.name, *each.aliases)]
@@ -69,13 +72,41 @@ def parse(spelling: str) -> CpuModel:
         enabled=tuple(flag for flag, on in wanted.items() if on),
         disabled=tuple(flag for flag, on in wanted.items() if not on),
     )
-    has = cpu_map.models().get(cpu.name, _LINUX_NEEDS).union(cpu.enabled).difference(cpu.disabled)
-    if lacking := sorted(_LINUX_NEEDS - has):
+    _check_libvirt_knows(cpu)
+    if lacking := sorted(_LINUX_NEEDS - _flags(cpu, unnamed=_LINUX_NEEDS)):
         raise InputError(
             f"{cpu} cannot start a 64-bit Linux: it lacks {', '.join(lacking)}",
             "choose a model that has these features, such as kvm64 or Haswell",
         )
     return cpu
+
+
+def _for_libvirt(cpu: CpuModel) -> CpuModel:
+    """libvirt has none of Proxmox's names, and QEMU's versions only from its release 10.10."""
+    model = models.find(cpu.name)
+    if model and model.name in cpu_map.models():
+        return replace(cpu, name=model.name)
+    return models.spelt_out(cpu)
+
+
+def _check_libvirt_knows(cpu: CpuModel) -> None:
+    model, given = models.find(cpu.name), _for_libvirt(cpu)
+    if model and given.name not in cpu_map.models():
+        lacking = [given.name]
+    else:
+        lacking = [flag for flag in given.enabled if flag not in cpu_map.features()]
+    if lacking:
+        raise InputError(
+            f"the installed libvirt is too old for {cpu.name}: it does not know {listed(lacking)}",
+            "use host-passthrough or an earlier model, or install a newer libvirt and QEMU",
+        )
+
+
+def _flags(cpu: CpuModel, unnamed: Iterable[str]) -> frozenset[str]:
+    """Its flags. A model that mirrors the host is taken to have those in `unnamed`."""
+    given = _for_libvirt(cpu)
+    own = cpu_map.models().get(given.name, frozenset(unnamed))
+    return own.union(given.enabled).difference(given.disabled)
 
 
 def _flag(spelling: str) -> tuple[str, bool]:
@@ -86,7 +117,12 @@ def _flag(spelling: str) -> tuple[str, bool]:
         )
     name = spelling[1:].lower()
     known = cpu_map.features()
-    feature = known.get(name) or known.get(name.replace("_", "-"))
+    feature = known.get(name) or known.get(models.flag_name(name))
+    if feature is None and any(models.flag_name(name) in flaws.helpful_flags(v) for v in Vendor):
+        raise InputError(
+            f"the installed libvirt is too old for the CPU flag {name}",
+            "leave the flag out, or install a newer libvirt and QEMU",
+        )
     if feature is None:
         raise unknown("CPU flag", name, set(known.values()))
     return feature, spelling[0] == "+"
@@ -94,9 +130,7 @@ def _flag(spelling: str) -> tuple[str, bool]:
 
 def may_show_pcid(cpu: CpuModel) -> bool:
     """Whether a guest could see PCID on some host. Only a boot tells whether it does here."""
-    if "pcid" in cpu.disabled:
-        return False
-    return "pcid" in cpu.enabled or "pcid" in cpu_map.models().get(cpu.name, PCID_FLAGS)
+    return "pcid" in _flags(cpu, unnamed=PCID_FLAGS)
 
 
 def without_pcid(cpu: CpuModel) -> CpuModel:
@@ -108,15 +142,22 @@ def without_pcid(cpu: CpuModel) -> CpuModel:
 
 
 def adapt(cpu: CpuModel, accelerator: Accelerator, host: MachineFacts) -> tuple[CpuModel, str]:
-    """The model to start on this host and, if that is not the one asked for, a note saying so."""
-    if accelerator is Accelerator.TCG:
-        if cpu.name not in (HOST_PASSTHROUGH, HOST_MODEL):
-            return cpu, ""
+    """The model to give libvirt here and, if a guest could tell the difference, a note on it."""
+    given = _for_libvirt(cpu)
+    if accelerator is Accelerator.TCG and cpu.name in (HOST_PASSTHROUGH, HOST_MODEL):
         note = f"Emulation has no host CPU to pass on, so {cpu.name} ran as QEMU's `max`."
         return replace(cpu, name=MAXIMUM), note
-    wants_tsx = "rtm" in cpu_map.models().get(cpu.name, ()) and "rtm" not in cpu.enabled
-    if wants_tsx and not {"hle", "rtm"} <= set(host.flags):
+    wants_tsx = "rtm" in _flags(CpuModel(cpu.name), unnamed=()) and "rtm" not in cpu.enabled
+    if accelerator is Accelerator.KVM and wants_tsx and not {"hle", "rtm"} <= set(host.flags):
         for name in cpu_map.models():
-            if name != cpu.name and name.replace("-noTSX", "") == cpu.name:
-                return replace(cpu, name=name), f"This host lacks TSX, so {cpu.name} ran as {name}."
-    return cpu, ""
+            if name != given.name and name.replace("-noTSX", "") == given.name:
+                note = f"This host lacks TSX, so {cpu.name} ran as {name}."
+                return replace(given, name=name), note
+    asked, started = models.find(cpu.name), models.find(given.name)
+    if asked and started and asked.model != started.model:
+        return given, (
+            f"This libvirt has no {cpu.name}, so it ran as {given.name} with the same flags. "
+            f"Linux finds some flaws by the model number, which was {started.model}, "
+            f"not {asked.model}."
+        )
+    return given, ""

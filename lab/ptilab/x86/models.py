@@ -139,7 +139,7 @@ def flag_name(spelling: str) -> str:
 def flags_of(cpu: CpuModel) -> frozenset[str] | None:
     """All that it asks of a host. None where the host decides, or the table lacks the model."""
     model = find(cpu.name)
-    return model and model.flags.union(cpu.enabled).difference(cpu.disabled)
+    return model.flags.union(cpu.enabled).difference(cpu.disabled) if model else None
 
 
 def expressed(flags: frozenset[str], model: NamedModel) -> CpuModel:
