@@ -1,7 +1,7 @@
 """The CPU flaws that Linux reports, one row for each, and how to look one up.
 
-The facts are those of arch/x86/kernel/cpu/bugs.c and common.c in Linux 6.1. CPU flags are spelt
-as QEMU and libvirt spell them. `protection` reads what a kernel says about these rows.
+The facts are those of arch/x86/kernel/cpu/bugs.c and common.c in Linux 6.1; later kernels add
+AMD's family 1Ah. CPU flags are spelt as QEMU and libvirt spell them.
 """
 
 from collections.abc import Mapping
@@ -14,6 +14,11 @@ class Vendor(StrEnum):
 
     INTEL = "GenuineIntel"
     AMD = "AuthenticAMD"
+
+    @classmethod
+    def of(cls, cpuid_name: str) -> "Vendor | None":
+        """Hygon's CPUs are AMD's Zen under another name."""
+        return {**{each.value: each for each in cls}, "HygonGenuine": cls.AMD}.get(cpuid_name)
 
 
 INTEL, AMD = Vendor.INTEL, Vendor.AMD
@@ -29,12 +34,25 @@ class Flaw:
     part_of: str = ""
     """The file in which this flaw is one clause, which starts with its title."""
     cves: tuple[str, ...] = ()
-    by_model: bool = False
-    """Linux finds it by the CPU's family and model, so an older or generic model hides it."""
+    since: str = ""
+    """The month from which kernels report it."""
+    bug: str = ""
+    """Its name among the bugs in /proc/cpuinfo, if that is not `name`."""
     host_decides: bool = False
     """Only the host can mitigate it, and that covers its guests."""
     hosts_only: bool = False
     """It concerns a machine only in its role as a host."""
+
+    listed: Mapping[Vendor, tuple[int, ...]] = field(default_factory=dict)
+    """The only CPUs in which Linux expects it: models of Intel's family 6, and AMD's families."""
+    spared: Mapping[Vendor, tuple[int, ...]] = field(default_factory=dict)
+    """CPUs, numbered in the same way, in which Linux never expects it."""
+    only_with: tuple[str, ...] = ()
+    """Flags of which a CPU needs one to have it."""
+    ruled_out_by: tuple[str, ...] = ()
+    """Flags that only CPUs without it have."""
+    in_any_guest: bool = False
+    """A guest expects it whatever `listed` and `only_with` say, as it may be moved."""
 
     switch: str = ""
     """Its name in a plan's `mitigations_off`."""
@@ -55,7 +73,9 @@ class Flaw:
     """The mitigations with a notable cost: a pattern for the text, and where the cost falls."""
 
     protective: Flags = field(default_factory=dict)
-    """Flags without which the guest cannot mitigate it, or does not know that it can."""
+    """Flags without which the guest cannot mitigate all of it, or does not know that it can."""
+    needs_flag: tuple[Vendor, ...] = ()
+    """Where a kernel without the first of those tries nothing, and says plain "Vulnerable"."""
     cheaper: Flags = field(default_factory=dict)
     """Flags that allow a cheaper mitigation."""
     immunity: Flags = field(default_factory=dict)
@@ -63,6 +83,24 @@ class Flaw:
     revealing: Flags = field(default_factory=dict)
     """Flags that say that the CPU has it, whatever the model."""
 
+    @property
+    def by_model(self) -> bool:
+        """Whether an older or generic CPU model hides it from a guest."""
+        return bool(self.listed) and not self.in_any_guest
+
+
+# Intel's models, as in arch/x86/include/asm/intel-family.h.
+_IVY_TO_BROADWELL_CLIENT = (0x3A, 0x3C, 0x45, 0x46, 0x3D, 0x47)
+_HASWELL_AND_BROADWELL_SERVER = (0x3F, 0x4F, 0x56)
+_SKYLAKE_CLIENT = (0x4E, 0x5E, 0x8E, 0x9E, 0xA5, 0xA6)  # with Kaby Lake and Comet Lake
+_SKYLAKE = (*_SKYLAKE_CLIENT, 0x55)  # the server model is Cascade Lake's and Cooper Lake's too
+_ICE_LAKE_CLIENT = (0x7E, 0xA7)  # with Rocket Lake
+_ICE_LAKE = (*_ICE_LAKE_CLIENT, 0x6A, 0x6C)
+_TIGER_LAKE = (0x8C, 0x8D)
+_ALDER_AND_RAPTOR_LAKE = (0x97, 0x9A, 0xBE, 0xB7, 0xBA, 0xBF)
+_GOLDMONT = (0x5C, 0x5F, 0x7A)
+_TREMONT = (0x86, 0x96, 0x9C)
+_SILVERMONT_AND_PHI = (0x37, 0x4A, 0x4C, 0x4D, 0x57, 0x85)
 
 _CLEARING = {"Clear (CPU buffers|Register File)": "clears CPU buffers on each return to user space"}
 # Four flaws share that clearing on Intel, and it runs while any of them wants it.
@@ -76,6 +114,8 @@ FLAWS = (
         title="Meltdown",
         vendors=(INTEL,),
         cves=("CVE-2017-5754",),
+        since="2018-01",
+        bug="cpu_meltdown",
         switch="meltdown",
         arguments=("pti=off",),
         costs={"PTI": "switches page tables on each system call and interrupt"},
@@ -87,6 +127,7 @@ FLAWS = (
         title="Spectre v1",
         vendors=(INTEL, AMD),
         cves=("CVE-2017-5753",),
+        since="2018-01",
         switch="spectre-v1",
         arguments=("nospectre_v1",),
         # Pointer masking is compiled in. The argument removes only the barriers at swapgs.
@@ -97,6 +138,7 @@ FLAWS = (
         title="Spectre v2",
         vendors=(INTEL, AMD),
         cves=("CVE-2017-5715",),
+        since="2018-01",
         switch="spectre-v2",
         arguments=("nospectre_v2",),
         also_changes=("bhi", "indirect_target_selection", "retbleed"),
@@ -112,6 +154,9 @@ FLAWS = (
         title="BHI",
         vendors=(INTEL,),
         part_of="spectre_v2",
+        since="2024-04",
+        only_with=("ibrs-all",),
+        in_any_guest=True,
         switch="bhi",
         arguments=("spectre_bhi=off",),
         stays="Retpoline",
@@ -125,6 +170,8 @@ FLAWS = (
         title="Speculative store bypass",
         vendors=(INTEL, AMD),
         cves=("CVE-2018-3639",),
+        since="2018-05",
+        spared={INTEL: _SILVERMONT_AND_PHI, AMD: (0x0F, 0x10, 0x11, 0x12)},
         switch="ssb",
         arguments=("spec_store_bypass_disable=off",),
         idle="via prctl$",
@@ -132,7 +179,8 @@ FLAWS = (
             "seccomp": "slows each process under seccomp, as in most containers",
             "Bypass disabled$": "slows loads from memory in every process",
         },
-        protective={INTEL: ("ssbd",), AMD: ("amd-ssbd", "virt-ssbd")},
+        protective={INTEL: ("ssbd",), AMD: ("virt-ssbd", "amd-ssbd")},
+        needs_flag=(INTEL, AMD),
         immunity={INTEL: ("ssb-no",), AMD: ("amd-no-ssb",)},
     ),
     Flaw(
@@ -140,6 +188,8 @@ FLAWS = (
         title="L1TF",
         vendors=(INTEL,),
         cves=("CVE-2018-3620",),
+        since="2018-08",
+        spared={INTEL: (*_SILVERMONT_AND_PHI, *_GOLDMONT)},
         switch="l1tf",
         arguments=("l1tf=off",),
         # The argument stops only the cache flush that a host makes when it enters a guest.
@@ -151,6 +201,8 @@ FLAWS = (
         title="MDS",
         vendors=(INTEL,),
         cves=("CVE-2018-12126", "CVE-2018-12130", "CVE-2018-12127", "CVE-2019-11091"),
+        since="2019-05",
+        spared={INTEL: _GOLDMONT},
         switch="mds",
         arguments=("mds=off", *_CLEARING_OFF),
         also_changes=("tsx_async_abort", "mmio_stale_data", "reg_file_data_sampling"),
@@ -163,6 +215,9 @@ FLAWS = (
         title="TSX async abort",
         vendors=(INTEL,),
         cves=("CVE-2019-11135",),
+        since="2019-11",
+        bug="taa",
+        only_with=("rtm", "tsx-ctrl"),
         switch="taa",
         arguments=_CLEARING_OFF,
         also_changes=("mmio_stale_data", "reg_file_data_sampling"),
@@ -177,7 +232,8 @@ FLAWS = (
         title="MMIO stale data",
         vendors=(INTEL,),
         cves=("CVE-2022-21123", "CVE-2022-21125", "CVE-2022-21166"),
-        by_model=True,
+        since="2022-06",
+        listed={INTEL: (*_HASWELL_AND_BROADWELL_SERVER, *_SKYLAKE, *_ICE_LAKE, *_TREMONT)},
         switch="mmio",
         arguments=("mmio_stale_data=off",),
         held_by=("mds", "tsx_async_abort", "reg_file_data_sampling"),
@@ -190,7 +246,9 @@ FLAWS = (
         title="Register file data sampling",
         vendors=(INTEL,),
         cves=("CVE-2023-28746",),
-        by_model=True,
+        since="2024-03",
+        bug="rfds",
+        listed={INTEL: (*_ALDER_AND_RAPTOR_LAKE, *_GOLDMONT, *_TREMONT)},
         switch="rfds",
         arguments=("reg_file_data_sampling=off", "mmio_stale_data=off"),
         also_changes=("mmio_stale_data",),
@@ -205,7 +263,8 @@ FLAWS = (
         title="Retbleed",
         vendors=(INTEL, AMD),
         cves=("CVE-2022-29900", "CVE-2022-29901"),
-        by_model=True,
+        since="2022-07",
+        listed={INTEL: (*_SKYLAKE, *_ICE_LAKE_CLIENT), AMD: (0x15, 0x16, 0x17, 0x18)},
         switch="retbleed",
         arguments=("retbleed=off",),
         # On Intel it is the reason for IBRS, so without it Spectre v2 falls back to retpolines.
@@ -217,6 +276,7 @@ FLAWS = (
             **_IBPB,
         },
         protective={INTEL: ("spec-ctrl",), AMD: ("ibpb", "amd-stibp")},
+        needs_flag=(INTEL,),
         cheaper={INTEL: ("ibrs-all",)},
         revealing={INTEL: ("rsba",)},
     ),
@@ -225,17 +285,25 @@ FLAWS = (
         title="Indirect target selection",
         vendors=(INTEL,),
         cves=("CVE-2024-28956",),
+        since="2025-05",
+        bug="its",
+        listed={INTEL: (*_SKYLAKE, *_ICE_LAKE, *_TIGER_LAKE)},
+        only_with=("ibrs-all",),
+        in_any_guest=True,
         switch="its",
         arguments=("indirect_target_selection=off",),
         costs={"thunks|Stuffing": "slows some returns and indirect calls in the kernel"},
         immunity={INTEL: ("its-no",)},
+        ruled_out_by=("bhi-ctrl",),
     ),
     Flaw(
         name="spec_rstack_overflow",
         title="SRSO (Inception)",
         vendors=(AMD,),
         cves=("CVE-2023-20569",),
-        by_model=True,
+        since="2023-08",
+        bug="srso",
+        listed={AMD: (0x17, 0x18, 0x19, 0x1A)},
         switch="srso",
         arguments=("spec_rstack_overflow=off",),
         stays="SMT disabled",
@@ -250,7 +318,8 @@ FLAWS = (
         title="TSA",
         vendors=(AMD,),
         cves=("CVE-2024-36350", "CVE-2024-36357"),
-        by_model=True,
+        since="2025-07",
+        listed={AMD: (0x19, 0x1A)},
         switch="tsa",
         arguments=("tsa=off",),
         costs=_CLEARING,
@@ -262,8 +331,11 @@ FLAWS = (
         title="GDS (Downfall)",
         vendors=(INTEL,),
         cves=("CVE-2022-40982",),
-        by_model=True,
         host_decides=True,
+        since="2023-08",
+        bug="gds",
+        listed={INTEL: (*_SKYLAKE, *_ICE_LAKE, *_TIGER_LAKE)},
+        only_with=("avx",),
         switch="gds",
         arguments=("gather_data_sampling=off",),
         stays="locked",
@@ -275,8 +347,10 @@ FLAWS = (
         title="SRBDS",
         vendors=(INTEL,),
         cves=("CVE-2020-0543",),
-        by_model=True,
         host_decides=True,
+        since="2020-06",
+        listed={INTEL: (*_IVY_TO_BROADWELL_CLIENT, *_SKYLAKE_CLIENT)},
+        only_with=("rdrand", "rdseed"),
         switch="srbds",
         arguments=("srbds=off",),
         stays="TSX disabled",
@@ -288,6 +362,7 @@ FLAWS = (
         vendors=(INTEL,),
         cves=("CVE-2018-12207",),
         hosts_only=True,
+        since="2019-11",
         switch="itlb-multihit",
         arguments=("kvm.nx_huge_pages=off",),
         stays="VMX (unsupported|disabled)",
@@ -299,10 +374,17 @@ FLAWS = (
         vendors=(INTEL, AMD),
         cves=("CVE-2025-40300",),
         hosts_only=True,
+        since="2025-09",
         switch="vmscape",
         arguments=("vmscape=off",),
     ),
-    Flaw(name="old_microcode", title="Old microcode", vendors=(INTEL,), hosts_only=True),
+    Flaw(
+        name="old_microcode",
+        title="Old microcode",
+        vendors=(INTEL,),
+        since="2025-07",
+        hosts_only=True,
+    ),
 )
 
 BY_NAME = {flaw.name: flaw for flaw in FLAWS}
