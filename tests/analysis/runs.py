@@ -3,6 +3,7 @@
 import math
 import random
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
 
 from ptilab.model import (
     Accelerator,
@@ -19,6 +20,7 @@ from ptilab.model import (
     PtiMode,
     Run,
     RunInfo,
+    Stage,
     Status,
 )
 from ptilab.store.folder import RunFolder
@@ -110,6 +112,10 @@ def syscall(slowness):
     return Measurement("syscall", "getppid", (metric,), "ns_per_call")
 
 
+def started(number):
+    return (datetime(2026, 1, 1, tzinfo=UTC) + timedelta(minutes=number - 1)).isoformat()
+
+
 def rounds_of(arms, *, jobs=(syscall,), noise=0.0, rough=False, seed=1, name="lab1", kvm=True):
     """Yields each round's records, without end.
 
@@ -134,7 +140,7 @@ def rounds_of(arms, *, jobs=(syscall,), noise=0.0, rough=False, seed=1, name="la
                     arm.configuration,
                     name,
                     Status.OK,
-                    "2026-01-01T00:00:00+00:00",
+                    started(number),
                     accelerator=(Accelerator.KVM if kvm else Accelerator.TCG) if guest else None,
                     facts=arm.facts,
                     measurements=tuple(
@@ -155,6 +161,7 @@ def run_of(arms, records, rounds, **plan):
         created="2026-01-01T00:00:00+00:00",
         command=("ptilab", "run", "--rounds", str(rounds)),
         ptilab_version="0.1.0",
+        stages=(Stage(plan.get("until_settled", False)),),
     )
     return Run(info, tuple(records))
 

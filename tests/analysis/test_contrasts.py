@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 
 import pytest
@@ -142,13 +143,41 @@ def test_a_zero_value_has_no_ratio():
     assert {(each.change, each.verdict) for each in found} == {(None, "inconclusive")}
 
 
-def test_only_main_metrics_are_widened_for_the_family():
-    found = analyse(simulate(default_matrix(0.1, 0.03), jobs=(build,))).contrasts
+def widening(contrast):
+    """The t behind its verdict, over the t of its 95% interval."""
+    wide, plain = (
+        math.log((1 + high) / (1 + low))
+        for low, high in (contrast.verdict_interval, contrast.interval)
+    )
+    return wide / plain
+
+
+def test_only_main_metrics_are_widened_and_only_for_their_own_question():
+    found = analyse(simulate(default_matrix(), jobs=(build,))).contrasts
     real, _, system = found[:3]
     assert (real.headline, system.headline) == (True, False)
     assert system.verdict_interval == system.interval
-    widths = [high - low for low, high in (real.verdict_interval, real.interval)]
-    assert widths[0] / widths[1] == pytest.approx(4.983 / 2.571, rel=1e-3)  # t(5): 0.05 / 12, 0.05
+    assert widening(real) == pytest.approx(4.262 / 2.571, rel=1e-3)  # t(5): 0.04 / 5, and 0.05
+
+
+def test_contrasts_that_differ_pass_their_share_on():
+    arms = model("kvm64", 0.5) + model("qemu64", 0.5) + model("Haswell")
+    costs = of_kind(simulate(arms), "pti-cost")
+    # t(5) at 0.04 / 3 for the two that differ, and at 0.04 for the one that is left.
+    assert [widening(each) * 2.571 for each in costs] == pytest.approx([3.748, 3.748, 2.757], 1e-3)
+
+
+def test_an_emulated_guest_against_its_host_has_a_figure_and_no_headline_verdict():
+    analysis = analyse(simulate(model("kvm64") + host(1 / 36), kvm=False, noise=0))
+    (against,) = (each for each in analysis.main if each.kind == "guest-vs-host")
+    assert against.change == pytest.approx(35)
+    assert against not in analysis.headline
+
+
+@pytest.mark.parametrize(("job", "bound"), [(syscall, 0.01), (fio, 1 - 1 / 1.01)])
+def test_the_bound_is_the_worst_end_of_the_interval(job, bound):
+    (cost,) = of_kind(simulate(model("kvm64", 0.01), jobs=(job,), noise=0.01), "pti-cost")
+    assert cost.bound == (cost.interval[1] if job is syscall else -cost.interval[0]) > bound
 
 
 def test_controls_and_plan_comparisons():

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from scipy import integrate, stats
 from statsmodels.stats.weightstats import CompareMeans, DescrStatsW
 
 from ptilab.analysis.intervals import Estimate, anytime_critical, paired, typical, welch
+from ptilab.analysis.looks import History, Look
 from ptilab.analysis.verdicts import Rule
 from ptilab.model import Direction
 
@@ -47,7 +49,7 @@ def test_anytime_bound_is_where_scipys_bayes_factor_reaches_one_over_alpha(count
 def test_too_few_values_give_no_interval():
     assert paired([1.0], [2.0]).interval(0.05) is None
     assert welch([1.0], [2.0, 2.1, 2.2]).interval(0.05) is None
-    assert paired([1.0, 1.0], [2.0, 2.0]).interval(0.05, anytime=True) is None
+    assert replace(paired([1.0, 1.0], [2.0, 2.0]), anytime=True).interval(0.05) is None
 
 
 def test_typical_is_geometric_unless_a_value_is_zero():
@@ -70,11 +72,12 @@ def test_typical_is_geometric_unless_a_value_is_zero():
 )
 def test_verdicts(change, error, better, verdict):
     estimate = Estimate(math.log1p(change), error, 9, 10)
-    assert Rule().verdict(estimate, Direction(better)) == verdict
+    assert Rule().verdict(Look(estimate, 0.05), Direction(better)) == verdict
 
 
 def test_further_rounds_are_the_fewest_that_would_decide():
     # 4.88% +- t * 4% / sqrt(n): t(4) / sqrt(5) = 1.242 is too wide, t(5) / sqrt(6) = 1.049 is not.
     estimate = Estimate(math.log(1.05), 0.04 / math.sqrt(3), 2, 3)
-    assert Rule().further_rounds(estimate) == 3
-    assert Rule().further_rounds(Estimate(math.log(1.0199), 0.01, 2, 3)) is None
+    assert Rule().further_rounds(History.single(Look(estimate, 0.05))) == 3
+    at_the_margin = Look(Estimate(math.log(1.0199), 0.01, 2, 3), 0.05)
+    assert Rule().further_rounds(History.single(at_the_margin)) is None

@@ -136,7 +136,7 @@ def test_one_machine_alone_gets_its_values_and_no_claim_about_pti():
 
 
 @pytest.mark.parametrize(
-    ("limit", "outcome"), [(0.05, "Exceeded:"), (0.1, "Not shown to be exceeded"), (0.2, "Met.")]
+    ("limit", "outcome"), [(0.05, "is exceeded"), (0.1, "is not shown"), (0.2, "is met")]
 )
 def test_the_budget_is_reported(limit, outcome):
     assert outcome in said(simulate(model("kvm64", 0.1), plan={"max_slowdown": limit}, noise=0.01))

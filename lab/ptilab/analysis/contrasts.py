@@ -2,17 +2,19 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from ptilab.analysis import intervals
-from ptilab.analysis.intervals import Estimate, Interval
-from ptilab.analysis.questions import Kind, Question, questions_of, why_no_pcid_benefit
+from ptilab.analysis import intervals, looks
+from ptilab.analysis.intervals import Interval
+from ptilab.analysis.looks import ALPHA, Arrival, History, Look
+from ptilab.analysis.questions import Kind, Question, questions_of
 from ptilab.analysis.subjects import Job, Subject, subjects_of
-from ptilab.analysis.verdicts import ALPHA, DEFAULT_MARGIN, Rule, Verdict
-from ptilab.model import Direction, MachineFacts, Run
+from ptilab.analysis.unasked import Unasked, unasked
+from ptilab.analysis.verdicts import DEFAULT_MARGIN, Rule, Verdict, holm
+from ptilab.model import Direction, MachineFacts, Run, Stage
 
-_PCID_KINDS = (Kind.PCID_BENEFIT, Kind.PCID_CONFOUNDED)
 _NO_RATIO = "a value is zero or negative, so there is no ratio"
 
 
@@ -25,7 +27,7 @@ class Samples:
     metric: str
     unit: str
     better: Direction
-    before: tuple[float, ...]  # in an interaction, each round's PTI ratio
+    before: tuple[float, ...]  # in an interaction, each round's ratio
     after: tuple[float, ...]
     before_label: str = "before"
     after_label: str = "after"
@@ -39,6 +41,12 @@ class Samples:
     # Where in a run the values came from.
     question: Question | None = field(default=None, repr=False, compare=False)
     job: Job | None = field(default=None, repr=False, compare=False)
+    arrivals: tuple[Arrival, ...] = field(default=(), repr=False, compare=False)
+
+    @property
+    def main(self) -> bool:
+        """It is of its job's main metric, even if it gets no headline verdict."""
+        return self.job.headline if self.job else self.headline
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +56,16 @@ class Contrast(Samples):
     verdict_interval: Interval | None = None  # for a headline contrast, widened for the family
     verdict: Verdict = Verdict.INCONCLUSIVE
     further_rounds: int | None = None  # of an inconclusive one, where that can be estimated
+    answered: bool = False  # it has a verdict, or is known within the margin either way
+    withheld: str = ""  # why there is no verdict, although the interval would give one
+    looks: tuple[Look, ...] = field(default=(), repr=False, compare=False)
+
+    @property
+    def bound(self) -> float | None:
+        """The largest loss that the 95% interval allows."""
+        if self.interval is None or self.withheld:
+            return None
+        return max(map(self.loss, self.interval))
 
     def loss(self, change: float) -> float:
         """A change, signed so that more is worse."""
@@ -66,6 +84,10 @@ class Analysis:
         return tuple(contrast for contrast in self.contrasts if contrast.headline)
 
     @property
+    def main(self) -> tuple[Contrast, ...]:
+        return tuple(contrast for contrast in self.contrasts if contrast.main)
+
+    @property
     def hosts(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(subject.host for subject in self.subjects))
 
@@ -82,64 +104,88 @@ class Analysis:
         return _host_facts(self.run, [each for each in self.subjects if each.host == host])
 
 
-def analyse(run: Run, parts: int = 1) -> Analysis:
+def analyse(run: Run, *, ended: bool = True) -> Analysis:
     """Every contrast of a run, paired by round, host by host.
 
-    Where the records are one of several like `parts` of a run, the family is that much larger.
+    Until a run has `ended`, only the strict looks between its rounds give verdicts.
     """
-    plan, subjects = run.info.plan, subjects_of(run)
+    plan, subjects, stages = run.info.plan, subjects_of(run), looks.stages_of(run.info)
     samples: list[Samples] = []
     unlike: list[str] = []
     for _, same_host in itertools.groupby(subjects, key=lambda subject: subject.host):
         here = list(same_host)
         questions = questions_of(plan, here)
         for question in questions:
-            samples += _paired_samples(question)
+            samples += map(_with_reason, _paired_samples(question, stages))
             unlike += _unlike(question)
-        kinds = {question.kind for question in questions}
-        if kinds.isdisjoint(_PCID_KINDS) and (Kind.PTI_COST in kinds or not plan.comparisons):
-            samples += _missing_pcid(here, _host_facts(run, here))
-    rule = Rule(plan.margin, anytime=plan.until_settled)
-    contrasts = _judge(samples, intervals.paired, rule, parts)
+        for each in unasked(plan, here, questions, _host_facts(run, here)):
+            samples += _without_values(each)
+    # Each host stops without seeing the others' records, so their shares are equal and fixed.
+    hosts = max(len({h.row for h in run.info.every_host}), len({each.host for each in subjects}))
+    histories = {
+        index: _history(each, stages, ALPHA / hosts, ended)
+        for index, each in enumerate(samples)
+        if not each.reason
+    }
+    contrasts = _judge(samples, histories, plan.margin)
     return Analysis(run, subjects, contrasts, tuple(dict.fromkeys(unlike)))
 
 
 def unpaired(samples: Sequence[Samples], margin: float = DEFAULT_MARGIN) -> tuple[Contrast, ...]:
     """Welch contrasts, in the order given. Those marked `headline` form the family."""
-    return _judge(samples, intervals.welch, Rule(margin))
+    samples = [_with_reason(each) for each in samples]
+    histories = {
+        index: History.single(Look(intervals.welch(each.before, each.after), ALPHA))
+        for index, each in enumerate(samples)
+        if not each.reason
+    }
+    return _judge(samples, histories, margin)
 
 
 def family_size(samples: Sequence[Samples]) -> int:
     return sum(each.headline and not each.reason for each in samples)
 
 
+def _history(samples: Samples, stages: Sequence[Stage], alpha: float, ended: bool) -> History:
+    rows = sorted(zip(samples.arrivals, samples.before, samples.after, strict=True))
+    added = Counter(arrival.stage for arrival in samples.arrivals)
+    counts = [added[index] for index in range(len(stages))]
+    return looks.of_rounds([row[1:] for row in rows], stages, counts, alpha, ended=ended)
+
+
 def _judge(
-    samples: Sequence[Samples],
-    estimator: Callable[[Sequence[float], Sequence[float]], Estimate],
-    single: Rule,
-    parts: int = 1,
+    samples: Sequence[Samples], histories: dict[int, History], margin: float
 ) -> tuple[Contrast, ...]:
-    checked = [_with_reason(each) for each in samples]
-    widened = replace(single, family=max(1, family_size(checked)) * parts)
+    """`histories` has one for each of the samples that has a change, by its place."""
+    families: dict[Hashable, list[int]] = defaultdict(list)
+    contrasts = [Contrast(**vars(each)) if each.reason else None for each in samples]
+    for index in histories:
+        each = samples[index]
+        factor = getattr(each.question, "factor", "")
+        families[(each.host, each.kind, factor) if each.headline else index].append(index)
+    for members in families.values():
+        family = [
+            histories[index] if samples[index].headline else History.single(histories[index].shown)
+            for index in members
+        ]
+        for index, history, rule in zip(members, family, holm(family, margin), strict=True):
+            contrasts[index] = _judged(samples[index], history, rule)
+    return tuple(filter(None, contrasts))
 
-    def judged(each: Samples) -> Contrast:
-        if each.reason:
-            return Contrast(**vars(each))
-        estimate = estimator(each.before, each.after)
-        rule = widened if each.headline else single
-        verdict = rule.verdict(estimate, each.better)
-        return Contrast(
-            **vars(each),
-            change=intervals.as_change(estimate.mean),
-            interval=estimate.interval(ALPHA, anytime=rule.anytime),
-            verdict_interval=rule.interval(estimate),
-            verdict=verdict,
-            further_rounds=rule.further_rounds(estimate)
-            if verdict is Verdict.INCONCLUSIVE
-            else None,
-        )
 
-    return tuple(map(judged, checked))
+def _judged(samples: Samples, history: History, rule: Rule) -> Contrast:
+    verdict, verdict_interval = rule.conclusion(history, samples.better)
+    settled = verdict is not Verdict.INCONCLUSIVE
+    return Contrast(
+        **vars(samples),
+        change=intervals.as_change(history.shown.estimate.mean),
+        interval=history.shown.interval(),
+        verdict_interval=verdict_interval,
+        verdict=verdict,
+        further_rounds=None if settled else rule.further_rounds(history),
+        answered=settled or any(map(rule.precise, history.looks)),
+        looks=history.looks,
+    )
 
 
 def _with_reason(samples: Samples) -> Samples:
@@ -173,8 +219,9 @@ def _empty(job: Job, kind: Kind, subjects: Sequence[Subject]) -> Samples:
     )
 
 
-def _paired_samples(question: Question) -> Iterator[Samples]:
+def _paired_samples(question: Question, stages: Sequence[Stage]) -> Iterator[Samples]:
     subjects = question.subjects
+    arrived = looks.arrivals((boot for each in subjects for boot in each.boots), stages)
     for job in subjects[0].values:
         rounds = sorted(set.intersection(*(set(each.values.get(job, ())) for each in subjects)))
         if not rounds:
@@ -189,8 +236,16 @@ def _paired_samples(question: Question) -> Iterator[Samples]:
             title=question.title,
             notes=question.notes,
             reason="" if before and after else _NO_RATIO,
+            headline=job.headline and not _emulator_against_host(subjects),
             question=question,
+            arrivals=tuple(arrived[number] for number in rounds),
         )
+
+
+def _emulator_against_host(subjects: Sequence[Subject]) -> bool:
+    """Nobody doubts that an emulator is slower, so no round or verdict is spent on showing it."""
+    guests = [each for each in subjects if each.guest]
+    return len(guests) < len(subjects) and not all(each.on_kvm for each in guests)
 
 
 def _side(side: Sequence[Subject], job: Job, rounds: Sequence[int]) -> tuple[float, ...]:
@@ -221,16 +276,15 @@ def _unlike(question: Question) -> Iterator[str]:
                     )
 
 
-def _missing_pcid(subjects: Sequence[Subject], host: MachineFacts | None) -> Iterator[Samples]:
-    guests = [subject for subject in subjects if subject.guest]
-    reason = why_no_pcid_benefit(guests, host_has_pcid=host is None or host.pcid)
-    for job in dict.fromkeys(job for guest in guests for job in guest.values if job.headline):
+def _without_values(question: Unasked) -> Iterator[Samples]:
+    subjects = question.subjects
+    for job in dict.fromkeys(job for each in subjects for job in each.values if job.headline):
         yield replace(
-            _empty(job, Kind.PCID_BENEFIT, guests),
-            before_label="without PCID",
-            after_label="with PCID",
-            title="PCID's benefit",
-            reason=reason,
+            _empty(job, question.kind, subjects),
+            before_label=question.before_label,
+            after_label=question.after_label,
+            title=question.title,
+            reason=question.reason,
         )
 
 

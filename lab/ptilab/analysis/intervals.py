@@ -2,8 +2,8 @@
 
 import functools
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 Interval = tuple[float, float]
 
@@ -21,16 +21,19 @@ class Estimate:
     error: float  # standard error; infinite where a side has one value
     degrees: float  # of freedom
     count: int  # pairs, or the values of the smaller side
+    anytime: bool = False  # its intervals must hold whenever, and for whatever reason, a run ended
 
-    def half_width(self, alpha: float, *, anytime: bool = False) -> float:
+    def half_width(self, alpha: float) -> float:
         if self.count < 2:
             return math.inf
-        critical = anytime_critical(self.count, alpha) if anytime else _student(self.degrees, alpha)
+        critical = (
+            anytime_critical(self.count, alpha) if self.anytime else _student(self.degrees, alpha)
+        )
         return critical if math.isinf(critical) else critical * self.error
 
-    def interval(self, alpha: float, *, anytime: bool = False) -> Interval | None:
+    def interval(self, alpha: float) -> Interval | None:
         """The changes that the data allow, or None where they set no bound."""
-        half = self.half_width(alpha, anytime=anytime)
+        half = self.half_width(alpha)
         if math.isinf(half):
             return None
         return as_change(self.mean - half), as_change(self.mean + half)
@@ -38,7 +41,8 @@ class Estimate:
     def grown(self, count: int) -> "Estimate":
         """What `count` rounds would give, were the mean and the noise to stay as they are."""
         error = self.error * math.sqrt(self.count / count)
-        return Estimate(self.mean, error, self.degrees * (count - 1) / (self.count - 1), count)
+        degrees = self.degrees * (count - 1) / (self.count - 1)
+        return replace(self, error=error, degrees=degrees, count=count)
 
 
 def as_change(log_ratio: float) -> float:
@@ -55,9 +59,19 @@ def typical(values: Sequence[float]) -> float:
 
 
 def paired(before: Sequence[float], after: Sequence[float]) -> Estimate:
-    logs = [math.log(new) - math.log(old) for old, new in zip(before, after, strict=True)]
-    mean, variance = _mean_and_its_variance(logs)
-    return Estimate(mean, math.sqrt(variance), len(logs) - 1, len(logs))
+    *_, last = running(zip(before, after, strict=True))
+    return last
+
+
+def running(pairs: Iterable[tuple[float, float]], *, anytime: bool = False) -> Iterator[Estimate]:
+    """The estimate as it stands after each pair, by Welford's update."""
+    mean = squares = 0.0
+    for count, (old, new) in enumerate(pairs, 1):
+        step = math.log(new) - math.log(old) - mean
+        mean += step / count
+        squares += step**2 * (count - 1) / count
+        error = math.sqrt(squares / (count - 1) / count) if count > 1 else math.inf
+        yield Estimate(mean, error, count - 1, count, anytime)
 
 
 def welch(before: Sequence[float], after: Sequence[float]) -> Estimate:

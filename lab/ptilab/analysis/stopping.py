@@ -1,28 +1,45 @@
-"""`--rounds auto`: when a run may stop."""
+"""Which jobs of a run still need rounds, and how a finished run gets more."""
 
+from collections import defaultdict
 from dataclasses import replace
 
-from ptilab.analysis import budget
+from ptilab.analysis import gate, looks
 from ptilab.analysis.contrasts import analyse
-from ptilab.analysis.verdicts import Verdict
-from ptilab.model import Run
-
-_FEWEST_ROUNDS = 3  # so that a run with nothing to contrast still shows its spread
+from ptilab.model import Plan, Run, RunInfo, Stage
 
 
-def settled(run: Run) -> bool:
-    """Whether every headline contrast has a verdict, by intervals that allow asking each round.
+def open_jobs(run: Run) -> dict[str, set[tuple[str, str]]] | None:
+    """By label, the workloads and variants that the next round needs. None means all of them.
 
-    With `--max-slowdown`, each must also be known to lie on one side of the budget: a run that
-    stopped at "worse, by somewhere from 1% to 30%" would pass a 5% gate for lack of data.
-    Each host stops for itself, on its own records, with intervals widened for all the hosts.
+    A job is open on both sides of each headline contrast that has no answer. With a slowdown
+    budget, the contrast must also lie on one side of it: "worse, by somewhere from 1% to 30%"
+    would pass a 5% gate for lack of data. Each host or pool asks with its own records.
     """
-    if len({record.round for record in run.records}) < _FEWEST_ROUNDS:
-        return False
-    info = replace(run.info, plan=replace(run.info.plan, until_settled=True))
-    rows = {host.row for host in info.every_host}
-    analysis = analyse(replace(run, info=info), parts=len(rows))
-    return not budget.undecided(analysis) and all(
-        contrast.reason or contrast.verdict is not Verdict.INCONCLUSIVE
-        for contrast in analysis.headline
-    )
+    if len({record.round for record in run.records}) < looks.FIRST_LOOK:
+        return None
+    analysis = analyse(run, ended=False)
+    unanswered = [each for each in analysis.headline if not each.answered]
+    if judged := gate.of_run(analysis):
+        unanswered += [c.contrast for c in judged.checks if c.outcome is gate.Outcome.NOT_SHOWN]
+    jobs: dict[str, set[tuple[str, str]]] = defaultdict(set)
+    for contrast in unanswered:
+        if contrast.question and not contrast.reason:
+            for subject in contrast.question.subjects:
+                jobs[subject.label].add((contrast.workload, contrast.variant))
+    return dict(jobs)
+
+
+def extended(run: Run, plan: Plan) -> RunInfo:
+    """The run's description once it goes on under `plan`, which has more rounds or time.
+
+    Its verdicts so far have been seen, and they may be why it goes on. They stay, and the new
+    rounds are judged with what is left of the chance of a false verdict.
+    """
+    if stages := looks.stages_of(run.info):
+        in_time = sorted(run.records, key=lambda record: record.started)
+        stage = Stage(plan.until_settled, {record.host: record.started for record in in_time})
+        if stages[-1].follows == stage.follows:  # nothing was measured, so nothing was spent
+            stages = stages[:-1]
+        return replace(run.info, plan=plan, stages=(*stages, stage))
+    # Only the confidence sequence holds here, and `until_settled` is what asks for it.
+    return replace(run.info, plan=replace(plan, until_settled=True))

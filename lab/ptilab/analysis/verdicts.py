@@ -1,13 +1,15 @@
-"""From an estimate to a verdict."""
+"""From the looks at one family's contrasts to their verdicts."""
 
 import bisect
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ptilab.analysis.intervals import Estimate, Interval, as_change
+from ptilab.analysis.intervals import Interval, as_change
+from ptilab.analysis.looks import History, Look
 from ptilab.model import Direction
 
-ALPHA = 0.05
 DEFAULT_MARGIN = 0.02
 MOST_FURTHER_ROUNDS = 999  # beyond this an estimate from a few rounds means nothing
 
@@ -24,33 +26,60 @@ class Rule:
     """What a verdict must show."""
 
     margin: float = DEFAULT_MARGIN
-    family: int = 1  # contrasts that share the 5% chance of a false alarm
-    anytime: bool = False  # the data decided when to stop
+    family: int = 1  # contrasts that share the chance of a false verdict
 
-    def interval(self, estimate: Estimate) -> Interval | None:
-        return estimate.interval(ALPHA / self.family, anytime=self.anytime)
-
-    def verdict(self, estimate: Estimate, better: Direction) -> Verdict:
-        interval = self.interval(estimate)
-        if interval is None:
-            return Verdict.INCONCLUSIVE
-        low, high = interval
-        change = as_change(estimate.mean)
-        if (low > 0 or high < 0) and abs(change) > self.margin:
-            good = (change > 0) == (better is Direction.HIGHER)
+    def verdict(self, look: Look, better: Direction) -> Verdict:
+        if self.differs(look):
+            good = (look.estimate.mean > 0) == (better is Direction.HIGHER)
             return Verdict.BETTER if good else Verdict.WORSE
-        if -self.margin < low and high < self.margin:
-            return Verdict.SAME
-        return Verdict.INCONCLUSIVE
+        low, high = look.interval(self.family) or (-math.inf, math.inf)
+        return Verdict.SAME if -self.margin < low and high < self.margin else Verdict.INCONCLUSIVE
 
-    def further_rounds(self, estimate: Estimate) -> int | None:
+    def differs(self, look: Look) -> bool:
+        mean = look.estimate.mean
+        return abs(as_change(mean)) > self.margin and abs(mean) > self._half_width(look)
+
+    def precise(self, look: Look) -> bool:
+        """The change is known within the margin either way, so more rounds would add little."""
+        return self._half_width(look) <= math.log1p(self.margin)
+
+    def conclusion(self, history: History, better: Direction) -> tuple[Verdict, Interval | None]:
+        """The latest verdict that any look gave, and the interval behind it.
+
+        Every look has paid for its own errors, so a later one that shows less undoes nothing.
+        """
+        for look in reversed(history.looks):
+            if (verdict := self.verdict(look, better)) is not Verdict.INCONCLUSIVE:
+                return verdict, look.interval(self.family)
+        last = history.looks[-1].interval(self.family) if history.looks else None
+        return Verdict.INCONCLUSIVE, last
+
+    def further_rounds(self, history: History) -> int | None:
         """How many more would give a verdict, were the mean and the noise to stay as they are."""
-        if estimate.count < 2:
+        if not history.looks or (estimate := history.looks[-1].estimate).count < 2:
             return None
 
         def decided(more: int) -> bool:
-            grown = estimate.grown(estimate.count + more)
-            return self.verdict(grown, Direction.LOWER) is not Verdict.INCONCLUSIVE
+            look = Look(estimate.grown(estimate.count + more), history.next_alpha)
+            return self.verdict(look, Direction.LOWER) is not Verdict.INCONCLUSIVE
 
-        more = bisect.bisect_left(range(MOST_FURTHER_ROUNDS + 1), True, key=decided)
+        more = bisect.bisect_left(range(MOST_FURTHER_ROUNDS + 1), True, lo=1, key=decided)
         return more if more <= MOST_FURTHER_ROUNDS else None
+
+    def _half_width(self, look: Look) -> float:
+        return look.estimate.half_width(look.alpha / self.family)
+
+
+def holm(family: Sequence[History], margin: float) -> list[Rule]:
+    """Each contrast's rule: one that is shown to differ passes its share on to the others."""
+    rules = [Rule(margin)] * len(family)
+    left = set(range(len(family)))
+    while left:
+        rule = Rule(margin, len(left))
+        for index in left:
+            rules[index] = rule
+        differing = {index for index in left if any(map(rule.differs, family[index].looks))}
+        if not differing:
+            break
+        left -= differing
+    return rules

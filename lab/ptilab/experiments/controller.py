@@ -84,10 +84,10 @@ class Controller:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def _over_budget(self, folder: RunFolder) -> list[str]:
-        from ptilab.analysis import budget
+        from ptilab.analysis import contrasts, gate
 
-        over = budget.exceeded(folder.load()) if self._whole else []
-        return [f"over the budget: {budget.describe(each, folder.info)}" for each in over]
+        judged = gate.of_run(contrasts.analyse(folder.load())) if self._whole else None
+        return [f"over the budget: {line}" for line in judged.over_budget] if judged else []
 
     def pytest_unconfigure(self) -> None:
         if self._folder:

@@ -6,8 +6,8 @@ from ptilab.run.lab import Lab
 
 
 def test_slowdown_within_budget(lab: Lab) -> None:
-    from ptilab.analysis import budget
+    from ptilab.analysis import contrasts, gate
 
-    if over := budget.exceeded(lab.results()):
-        lines = (budget.describe(each, lab.folder.info) for each in over)
-        pytest.fail("\n".join(lines), pytrace=False)
+    judged = gate.of_run(contrasts.analyse(lab.results()))
+    if judged and judged.failed:
+        pytest.fail("\n".join((judged.summary, *judged.lines)), pytrace=False)

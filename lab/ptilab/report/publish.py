@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from ptilab import text
-from ptilab.analysis import budget
+from ptilab.analysis import gate
 from ptilab.analysis.contrasts import Analysis, analyse
 from ptilab.errors import LabError
 from ptilab.model import Run
@@ -54,7 +54,7 @@ class Report:
             rounds=self.analysis.rounds,
             anytime_valid=plan.until_settled,
             margin=plan.margin,
-            over_budget=[budget.describe(each, info) for each in budget.beyond(self.analysis)],
+            over_budget=judged.over_budget if (judged := gate.of_run(self.analysis)) else (),
             warnings=self.document.warnings,
             left_out=left_out.lines(self.analysis),
         )

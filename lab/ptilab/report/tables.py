@@ -33,7 +33,7 @@ def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, 
 
 
 def headline(analysis: Analysis, *kinds: Kind) -> list[Contrast]:
-    return [contrast for contrast in analysis.headline if contrast.kind in kinds]
+    return [contrast for contrast in analysis.main if contrast.kind in kinds]
 
 
 def panels(analysis: Analysis) -> dict[tuple[str, Job], list[Subject]]:

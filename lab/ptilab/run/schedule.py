@@ -30,7 +30,7 @@ class Schedule:
         info, plan = self._folder.info, self._folder.info.plan
         if not plan.until_settled:
             return ""
-        from ptilab.analysis.stopping import settled
+        from ptilab.analysis.stopping import open_jobs
 
         row = info.host_named(self._host).row
         pool = [host.name for host in info.every_host if host.row == row]
@@ -38,7 +38,7 @@ class Schedule:
         own = [record for record in records if record.host == self._host]
         if own and not any(record.status is Status.OK and record.accelerator for record in own):
             return "no guest has finished a boot, so more rounds would settle nothing"
-        if settled(Run(info, records)):
+        if open_jobs(Run(info, records)) == {}:
             return "every headline contrast is settled"
         if time.monotonic() - self._clock_zero >= (plan.budget_seconds or float("inf")):
             return "the time budget is spent"

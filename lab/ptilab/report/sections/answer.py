@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ptilab import text
-from ptilab.analysis import budget
+from ptilab.analysis import gate
 from ptilab.analysis.contrasts import Analysis, Contrast
 from ptilab.analysis.intervals import typical
 from ptilab.analysis.questions import Kind, forced_on
@@ -169,15 +169,7 @@ def _benefit(contrast: Contrast, margin: float) -> str:
 
 
 def _budget(analysis: Analysis) -> Iterator[Block]:
-    limit = analysis.run.info.plan.max_slowdown
-    if limit is None:
-        return
-    lead = f"The slowdown budget of {text.percent(limit)}."
-    if over := budget.beyond(analysis):
-        yield Text("Exceeded:", lead)
-        yield Bullets(tuple(budget.describe(each, analysis.run.info) for each in over))
-    elif unsure := budget.undecided(analysis):
-        contrasts = text.count(len(unsure), "contrast")
-        yield Text(f"Not shown to be exceeded, but {contrasts} could lie on either side.", lead)
-    else:
-        yield Text("Met." if budget.gated(analysis) else "No contrast to hold to it.", lead)
+    if judged := gate.of_run(analysis):
+        yield Text(judged.warning, judged.summary)
+        if judged.lines:
+            yield Bullets(judged.lines)

@@ -1,0 +1,205 @@
+"""`--max-slowdown`: holds the contrasts of a run, or of a before and an after, to a budget."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ptilab import text
+from ptilab.analysis.contrasts import Analysis, Contrast
+from ptilab.analysis.intervals import Interval
+from ptilab.analysis.questions import Kind
+from ptilab.model import Configuration, MachineKind
+
+_JUDGED_KINDS = (Kind.PTI_COST, Kind.COMPARISON)
+
+
+class Outcome(StrEnum):
+    MET = "met"
+    EXCEEDED = "exceeded"
+    NOT_SHOWN = "not shown"  # the data allow either side of the budget
+    NOT_MEASURED = "not measured"
+
+
+@dataclass(frozen=True)
+class Check:
+    """One contrast against the budget."""
+
+    contrast: Contrast
+    name: str
+    outcome: Outcome
+    figure: str  # its loss and interval, in words
+
+    @property
+    def line(self) -> str:
+        return f"{self.name} {self.figure}"
+
+
+@dataclass(frozen=True)
+class Gate:
+    budget: float
+    must_settle: bool
+    checks: tuple[Check, ...]
+    missing: tuple[str, ...] = ()  # a line for each comparison that was asked for and has no data
+    gaps: tuple[str, ...] = ()  # a line for each other part of the plan that has none
+
+    @property
+    def outcome(self) -> Outcome:
+        found = {check.outcome for check in self.checks}
+        if Outcome.EXCEEDED in found:
+            return Outcome.EXCEEDED
+        if self.missing or found <= {Outcome.NOT_MEASURED}:
+            return Outcome.NOT_MEASURED
+        return Outcome.MET if found == {Outcome.MET} and not self.gaps else Outcome.NOT_SHOWN
+
+    @property
+    def failed(self) -> bool:
+        return (
+            self.must_settle if self.outcome is Outcome.NOT_SHOWN else self.outcome != Outcome.MET
+        )
+
+    @property
+    def summary(self) -> str:
+        state = {
+            Outcome.MET: "is met",
+            Outcome.EXCEEDED: "is exceeded",
+            Outcome.NOT_SHOWN: "is not shown to be met",
+            Outcome.NOT_MEASURED: "cannot be checked: "
+            + (
+                "a comparison has no data" if self.missing else "nothing was measured to hold to it"
+            ),
+        }
+        return f"The slowdown budget of {text.percent(self.budget)} {state[self.outcome]}."
+
+    @property
+    def over_budget(self) -> tuple[str, ...]:
+        return tuple(check.line for check in self.checks if check.outcome is Outcome.EXCEEDED)
+
+    @property
+    def lines(self) -> tuple[str, ...]:
+        """What is not met, the worst first."""
+        unsure = (Outcome.NOT_SHOWN, Outcome.NOT_MEASURED)
+        others = (check.line for check in self.checks if check.outcome in unsure)
+        return (*self.over_budget, *self.missing, *others, *self.gaps)
+
+    @property
+    def warning(self) -> str:
+        if self.outcome is not Outcome.NOT_SHOWN or self.failed:
+            return ""
+        return (
+            "WARNING: the gate passes only for lack of data, and the slowdown may be over "
+            f"{text.percent(self.budget)}. Measure more, or add --must-settle to fail in this case."
+        )
+
+
+def of_contrasts(
+    contrasts: Sequence[Contrast], max_slowdown: float, must_settle: bool = False
+) -> Gate:
+    """Judges the headline contrasts of a before and an after."""
+    judged = [each for each in contrasts if each.headline]
+    return Gate(max_slowdown, must_settle, _checks(judged, max_slowdown, name_hosts=False))
+
+
+def of_run(analysis: Analysis) -> Gate | None:
+    """Judges the costs and the comparisons of a run, if its plan has a budget."""
+    info, plan = analysis.run.info, analysis.run.info.plan
+    if plan.max_slowdown is None:
+        return None
+    judged = [
+        each
+        for each in analysis.headline
+        if each.kind in _JUDGED_KINDS
+        and each.question
+        and (each.kind is Kind.COMPARISON or _for_use(each.question.after[0].configuration))
+    ]
+    missing: list[str] = []
+    gaps: list[str] = []
+    rows = text.unique(host.row for host in info.hosts) or analysis.hosts or (info.host.row,)
+    for row in rows:
+        where = f" on {row}" * (len(rows) > 1)
+        measured = [each for each in analysis.headline if each.host == row and not each.reason]
+        for found, names in (
+            (missing, _missing_comparisons(analysis, measured)),
+            (gaps, _missing_parts(analysis, row)),
+        ):
+            found += (text.plain(f"{name}{where} was not measured") for name in names)
+    checks = _checks(judged, plan.max_slowdown, name_hosts=len(rows) > 1)
+    return Gate(plan.max_slowdown, plan.must_settle, checks, tuple(missing), tuple(gaps))
+
+
+def _for_use(configuration: Configuration) -> bool:
+    """The lab adds twins and controls to learn from them; nobody is about to roll those out."""
+    return not configuration.twin_of and not configuration.control_of
+
+
+def _missing_comparisons(analysis: Analysis, measured: Sequence[Contrast]) -> Iterator[str]:
+    pairs = {frozenset((each.before_label, each.after_label)) for each in measured}
+    for asked in analysis.run.info.plan.comparisons:
+        if not asked.of_pti_cost and {asked.before, asked.after} not in pairs:
+            yield f"{asked.before} to {asked.after}"
+
+
+def _missing_parts(analysis: Analysis, row: str) -> Iterator[str]:
+    plan = analysis.run.info.plan
+    subjects = {each.label: each for each in analysis.subjects if each.host == row}
+    compared = {label for each in plan.comparisons for label in (each.before, each.after)}
+    for each in plan.configurations:
+        if each.machine is MachineKind.HOST or not _for_use(each):
+            continue
+        if subject := subjects.get(each.label):
+            ran = {job.workload for job in subject.values}
+            skipped = text.unique(name for boot in subject.boots for name in boot.skipped_workloads)
+            yield from (f"{name} in {each.label}" for name in skipped if name not in ran)
+        elif each.label not in compared:
+            yield each.label
+
+
+def _checks(contrasts: Sequence[Contrast], budget: float, *, name_hosts: bool) -> tuple[Check, ...]:
+    families = Counter(each.host for each in contrasts if not each.reason)
+    return tuple(
+        Check(each, _name(each, name_hosts), *_held_to(budget, each, families[each.host]))
+        for each in contrasts
+    )
+
+
+def _held_to(budget: float, contrast: Contrast, family: int) -> tuple[Outcome, str]:
+    """One contrast over the budget fails the gate, so they share the chance of that error.
+
+    The budget is met only if all of them meet it, which needs no such sharing.
+    """
+    if contrast.change is None:
+        return Outcome.NOT_MEASURED, f"has no figure: {text.plain(contrast.reason)}"
+    figure = f"is {_loss(contrast, contrast.change)}"
+    if contrast.interval:
+        least, most = sorted(contrast.interval, key=contrast.loss)
+        figure += f" (95% interval: {_loss(contrast, least)} to {_loss(contrast, most)})"
+    else:
+        figure += " (too few values for an interval)"
+    figure += ", emulated" * contrast.emulated
+    for look in reversed(contrast.looks):
+        if _losses(contrast, look.interval(family))[0] > budget:
+            return Outcome.EXCEEDED, figure
+        if _losses(contrast, look.interval())[1] <= budget:
+            return Outcome.MET, figure
+    return Outcome.NOT_SHOWN, figure + f"; {contrast.withheld}" * bool(contrast.withheld)
+
+
+def _losses(contrast: Contrast, interval: Interval | None) -> list[float]:
+    """The least and the most that the interval allows."""
+    return sorted(map(contrast.loss, interval or (-float("inf"), float("inf"))))
+
+
+def _loss(contrast: Contrast, change: float) -> str:
+    loss = contrast.loss(change)
+    if change >= 1:
+        return f"{text.number(float(f'{change + 1:.3g}'))} times as {'bad' if loss > 0 else 'good'}"
+    return f"{abs(loss):.1%} {'worse' if loss >= 0 else 'better'}"
+
+
+def _name(contrast: Contrast, with_host: bool) -> str:
+    where = f" on {contrast.host}" * with_host
+    variant = f" ({contrast.variant})" * bool(contrast.variant)
+    return text.plain(
+        f"{contrast.before_label} to {contrast.after_label}{where}: "
+        f"{contrast.workload}{variant} {contrast.metric}"
+    )
