@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from ptilab import process
-from ptilab.model import MachineKind
+from ptilab.model import MachineKind, Status
 from ptilab.store.folder import RunFolder
 from ptilab.workloads import catalog, fio
 from ptilab.workloads.base import Workload
@@ -84,6 +84,7 @@ def test_a_workload_without_its_program_is_skipped_by_name(ptilab, monkeypatch):
     ("options", "status", "cause"),
     [
         (["--", "sh", "-c", "echo broken >&2; exit 3"], 1, "sh exited 3: broken"),
+        (["--prepare", "exit 4", "--", "true"], 1, "the --prepare command exited 4"),
         (["--", "no-such-program"], 2, "was not found"),
         (["--workload", "fioo"], 2, "did you mean fio?"),
         (["--repeats", "0"], 2, "not a number from 1"),
@@ -100,7 +101,48 @@ def test_a_later_failure_keeps_the_earlier_repeats(ptilab):
     result = ptilab("measure", "--results", "r", "--", "mkdir", "once")
     assert result.status == 1
     assert "command: failed: mkdir exited 1" in result.out
-    assert len(record("r").measurements) == 1
+    stored = record("r")
+    assert (stored.status, stored.skipped_workloads) == (Status.FAILED, {})
+    assert stored.reason.startswith("command: failed: mkdir exited 1")
+    assert len(stored.measurements) == 1
+
+
+def test_warm_up_runs_are_prepared_like_the_others_and_not_recorded(ptilab):
+    options = "--repeats", "3", "--warmup", "2", "--prepare", "echo prepare >> log"
+    ptilab("measure", "--results", "r", *options, "--", "sh", "-c", "echo run >> log; wc -l < log")
+    assert Path("log").read_text() == "prepare\nrun\n" * 5
+    stored = RunFolder.open(Path("r")).load(raw_output=True)
+    assert [each.output for each in stored.records[0].measurements] == ["6\n", "8\n", "10\n"]
+    assert "--warmup=2" in stored.info.command
+
+
+def test_the_record_is_not_rewritten_between_short_runs(ptilab, monkeypatch):
+    saved, save = [], RunFolder.save
+    monkeypatch.setattr("ptilab.measure.recorder._LEAST_SECONDS_BETWEEN_SAVES", 3600)
+    monkeypatch.setattr(
+        RunFolder, "save", lambda self, it: (saved.append(len(it.measurements)), save(self, it))
+    )
+    ptilab("measure", "--results", "r", "--repeats", "12", "--", "true")
+    assert saved == [1, 12]
+
+
+def test_a_result_is_found_before_megabytes_of_output(ptilab):
+    Path("printed").write_text(wrk() + "a line of the log\n" * 300_000)
+    ptilab("measure", "--results", "r", "--repeats", "1", "--", "cat", "printed")
+    assert values(record("r").measurements, "requests_per_second") == [1500.25]
+
+
+def test_a_benchmark_that_measured_nothing_is_a_failure(ptilab):
+    Path("printed").write_text(wrk(errors="  Non-2xx or 3xx responses: 15002\n"))
+    result = ptilab("measure", "--results", "r", "--", "cat", "printed")
+    assert result.status == 1
+    assert "15002 of wrk's 15002 requests failed" in result.err
+
+
+def test_a_slow_first_run_is_named_again_by_compare(ptilab):
+    command = "sh", "-c", "if mkdir once; then sleep 1; fi"
+    assert "--warmup 1" in ptilab("measure", "--results", "r", "--repeats", "2", "--", *command).err
+    assert "--warmup 1" in ptilab("compare", "--before", "r", "--after", "r").err
 
 
 def test_an_earlier_measurement_is_never_overwritten(ptilab):

@@ -75,13 +75,20 @@ def test_a_server_from_the_set_up_serves_the_command_and_is_then_ended(measure):
     assert "sleep" not in left
 
 
+def test_a_result_is_found_amid_megabytes_of_output(measure):
+    (measured,), _ = measure(f"command = 'seq 1300000; echo ops: 7; seq 300000'\n{METRIC}")
+    assert main_metric(measured) == ("ops", 7)
+
+
 @pytest.mark.parametrize(
     ("table", "cause"),
     [
         ("command = 'echo broken; exit 3'", "its command exited 3: broken"),
+        ("command = 'exit 124'", "its command exited 124: it printed nothing"),
+        ("command = 'seq 40; exit 1'", r"exited 1; its output ends:\n    26\n(.*\n){13}    40\n"),
         ("setup = 'false; true'\ncommand = 'true'", "its setup exited 1"),
-        ("command = 'sleep 30'\ntimeout = 0.2", "its command took over 0.2 s"),
-        (f"command = 'echo done'\n{METRIC}", "does not match .* it ends: done"),
+        ("command = 'echo asleep; sleep 30'\ntimeout = 0.2", "its command took over 0.2 s: asleep"),
+        (f"command = 'echo done'\n{METRIC}", "gave no ops: nothing matches the pattern .*: done"),
         (f"command = 'echo ops: nan'\n{METRIC}", "found 'nan', which is not a number"),
         (f"command = 'echo ops: 1,234'\n{METRIC}", "1,234 is ambiguous"),
     ],

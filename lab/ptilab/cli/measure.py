@@ -1,19 +1,20 @@
 """`ptilab measure [--workload NAME] [-- CMD]`"""
 
 import argparse
+import functools
 import shlex
 import sys
 from pathlib import Path
 
 from ptilab import process
-from ptilab.model import Profile
+from ptilab.model import Profile, Status
 
-_MAX_REPEATS = 1000
+_MAX_RUNS = 1000
 
 
-def _repeats(text: str) -> int:
-    if not text.isdecimal() or not 1 <= int(text) <= _MAX_REPEATS:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number from 1 to {_MAX_REPEATS}")
+def _runs(text: str, least: int) -> int:
+    if not text.isdecimal() or not least <= int(text) <= _MAX_RUNS:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number from {least} to {_MAX_RUNS}")
     return int(text)
 
 
@@ -29,7 +30,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="repeatable or comma-separated (default: all that this machine has the programs for)",
     )
     parser.add_argument(
-        "--repeats", type=_repeats, default=5, metavar="N", help="runs of each (default: 5)"
+        "--repeats",
+        type=functools.partial(_runs, least=1),
+        default=5,
+        metavar="N",
+        help="how many times to run each workload or command (default: 5)",
+    )
+    parser.add_argument(
+        "--warmup",
+        type=functools.partial(_runs, least=0),
+        default=0,
+        metavar="N",
+        help="first run each this many times without recording it, to fill caches (default: 0)",
+    )
+    parser.add_argument(
+        "--prepare",
+        default="",
+        metavar="COMMAND",
+        help="a shell command to run, untimed, before every run, such as 'make clean'",
     )
     parser.add_argument(
         "--profile",
@@ -46,6 +64,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
+    from ptilab.measure import summary
     from ptilab.measure.session import Request, measure
     from ptilab.store.folder import dated_path
     from ptilab.text import plain
@@ -57,20 +76,24 @@ def main(args: argparse.Namespace) -> int:
     workloads = tuple(name.strip() for given in args.workload for name in given.split(","))
     options = [f"--repeats={args.repeats}", f"--profile={args.profile}"]
     options += [f"--workload={name}" for name in workloads]
+    options += [f"--warmup={args.warmup}"] if args.warmup else []
+    options += [f"--prepare={args.prepare}"] if args.prepare else []
     request = Request(
         results=args.results or dated_path(),
         repeats=args.repeats,
+        warmup=args.warmup,
+        prepare=args.prepare,
         profile=Profile(args.profile),
         workloads=workloads,
         command=command,
         invocation=("ptilab", "measure", *options, *(("--", *command) if command else ())),
     )
     process.treat_signals_as_ctrl_c()
-    outcome = measure(request, say)
-    for warning in outcome.warnings():
+    record = measure(request, say)
+    for warning in summary.warnings(record):
         say(f"warning: {warning}")
-    for line in outcome.lines():
+    for line in summary.lines(record):
         print(plain(line))
     folder = plain(shlex.quote(str(request.results)))
     print(f"stored in {folder}; next: ptilab compare --before FOLDER --after FOLDER")
-    return 1 if outcome.failed else 0
+    return 1 if record.status is Status.FAILED else 0

@@ -4,17 +4,15 @@ import contextlib
 import functools
 import platform
 import sys
-import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ptilab import __version__, facts, process
-from ptilab.analysis.intervals import typical
 from ptilab.errors import CommandError, InputError, LabError, UnavailableError
 from ptilab.machine import LocalMachine
-from ptilab.measure import local_bench, own_command
+from ptilab.measure import local_bench
+from ptilab.measure.recorder import COMMAND, Recorder
 from ptilab.model import (
     Accelerator,
     BootRecord,
@@ -29,14 +27,13 @@ from ptilab.model import (
 )
 from ptilab.store.folder import RunFolder, is_run_folder, now
 from ptilab.tenant import emulation
-from ptilab.workloads import catalog
+from ptilab.workloads import catalog, own_command
 
 _HOST = Configuration("host", "host", MachineKind.HOST)
-_FAILED = "failed: "
 _NO_KERNEL_TREE = "it needs the lab's Linux source; time your own with `ptilab measure -- make`"
 
 Say = Callable[[str], None]
-_Job = Callable[[], Iterator[Measurement]]
+_Job = Callable[[], Iterable[Measurement]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,63 +41,15 @@ class Request:
     results: Path
     repeats: int
     profile: Profile = Profile.QUICK
-    workloads: tuple[
-        str, ...
-    ] = ()  # none: all that this machine can run, unless there is a command
+    warmup: int = 0  # runs of each that come first and are not recorded
+    prepare: str = ""  # a line for the shell, before every run
+    # If empty: all that this machine can run, unless there is a command.
+    workloads: tuple[str, ...] = ()
     command: tuple[str, ...] = ()
     invocation: tuple[str, ...] = ()  # repeats the measurement
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
-    record: BootRecord
-
-    @property
-    def failed(self) -> bool:
-        return any(why.startswith(_FAILED) for why in self.record.skipped_workloads.values())
-
-    def lines(self) -> Iterator[str]:
-        """The machine, each job's main metric, and what did not run."""
-        if seen := self.record.facts:
-            kind = "virtual" if seen.virtual else "bare metal"
-            kind = "emulated: not hardware's timings" if self.record.accelerator else kind
-            yield (
-                f"{self.record.host} ({kind}): "
-                f"kernel {seen.kernel}, PTI {'on' if seen.pti else 'off'}, "
-                f"PCID {'present' if seen.pcid else 'absent'}, clocksource {seen.clocksource}"
-            )
-        for name, values in _main_values(self.record.measurements).items():
-            spread = f"{len(values)} runs, {_short(min(values))} to {_short(max(values))}"
-            yield f"{name}: {_short(typical(values))} ({spread if len(values) > 1 else '1 run'})"
-        for name, why in self.record.skipped_workloads.items():
-            yield f"{name}: {why if why.startswith(_FAILED) else f'skipped: {why}'}"
-
-    def warnings(self) -> Iterator[str]:
-        measurements = self.record.measurements
-        yield from dict.fromkeys(f"{m.workload}: {w}" for m in measurements for w in m.warnings)
-        seconds = [m.metrics[0].value for m in measurements if m.workload == own_command.NAME]
-        if len(seconds) > 1 and seconds[0] > max(2 * max(seconds[1:]), 0.1):
-            yield (
-                "the first run took over twice as long as any other: run the command once "
-                "beforehand to warm the caches, and make sure that every run does the same work"
-            )
-
-
-def _short(value: float) -> str:
-    return f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
-
-
-def _main_values(measurements: Sequence[Measurement]) -> Mapping[str, list[float]]:
-    values = defaultdict(list)
-    for each in measurements:
-        for metric in each.metrics:
-            if metric.name == each.main_metric:
-                name = " ".join(filter(None, (each.workload, each.variant, metric.name)))
-                values[name].append(metric.value)
-    return values
-
-
-def measure(request: Request, say: Say) -> Outcome:
+def measure(request: Request, say: Say) -> BootRecord:
     """`say` gets progress and warnings, between runs and never during one."""
     if sys.platform != "linux":
         raise InputError("`ptilab measure` runs on Linux", "run it in the guest to be upgraded")
@@ -109,8 +58,8 @@ def measure(request: Request, say: Say) -> Outcome:
     asked = catalog.chosen(request.workloads)
     workloads = asked if asked or request.command else list(catalog.known().values())
     if request.command:
-        own_command.require(request.command)
-    names = [each.name for each in workloads] + [own_command.NAME] * bool(request.command)
+        _require(request.command[0])
+    names = [each.name for each in workloads] + [COMMAND] * bool(request.command)
     skipped = {
         each.name: f"this machine lacks {', '.join(missing)}"
         for each in workloads
@@ -133,7 +82,13 @@ def measure(request: Request, say: Say) -> Outcome:
             )
             jobs = {each.name: functools.partial(each.run, bench) for each in runnable}
         if request.command:
-            jobs[own_command.NAME] = functools.partial(own_command.run, request.command)
+            jobs[COMMAND] = functools.partial(
+                own_command.run,
+                own_command.start_here,
+                request.command,
+                own_command.storable(request.command[0]),
+                name=COMMAND,
+            )
         for note in notes:
             say(f"warning: {note}")
         record = BootRecord(
@@ -148,36 +103,68 @@ def measure(request: Request, say: Say) -> Outcome:
             skipped_workloads=skipped,
             notes=tuple(notes),
         )
-        outcome = Outcome(_repeat(jobs, request.repeats, record, folder, say))
-        if not outcome.record.measurements:
-            reasons = outcome.record.skipped_workloads.items()
-            raise (LabError if outcome.failed else InputError)(
-                f"nothing was measured: {'; '.join(f'{name}: {why}' for name, why in reasons)}",
-                "mend what is named, or measure a command of your own: `ptilab measure -- CMD`",
-            )
-        return outcome
+        recorder = Recorder(folder, record)
+        try:
+            _repeat(jobs, request, recorder, say)
+        finally:
+            with process.uninterrupted():
+                recorder.save()
+        return _with_a_result(recorder.record())
 
 
-def _repeat(
-    jobs: Mapping[str, _Job], repeats: int, record: BootRecord, folder: RunFolder, say: Say
-) -> BootRecord:
-    """Workloads take turns, so that drift hits all alike. Each result is stored as it comes."""
-    start = time.monotonic()
-    for number in range(1, repeats + 1):
+def _repeat(jobs: Mapping[str, _Job], request: Request, recorder: Recorder, say: Say) -> None:
+    """Workloads take turns, so that drift hits all alike. One that fails is not run again."""
+    for number in range(1 - request.warmup, request.repeats + 1):
         for name, job in jobs.items():
-            if name in record.skipped_workloads:
+            if recorder.has_stopped(name):
                 continue
-            say(f"repeat {number} of {repeats}: {name}")
+            if number > 0:
+                say(f"repeat {number} of {request.repeats}: {name}")
+            else:
+                say(f"warm-up {number + request.warmup} of {request.warmup}: {name}")
             try:
-                for measurement in job():
-                    record = replace(record, measurements=(*record.measurements, measurement))
-            except (UnavailableError, CommandError, InputError) as error:
-                why = error.cause if isinstance(error, UnavailableError) else _FAILED + error.cause
-                record = replace(record, skipped_workloads={**record.skipped_workloads, name: why})
-            if record.measurements:
-                record = replace(record, seconds=time.monotonic() - start)
-                folder.save(record)
-    return record
+                if request.prepare:
+                    argv = ("sh", "-c", request.prepare)
+                    own_command.run_untimed(own_command.start_here, argv, "the --prepare command")
+                measurements = list(job())
+            except UnavailableError as error:
+                recorder.skip(name, error.cause)
+            except (CommandError, InputError) as error:
+                recorder.fail(name, error.cause)
+            else:
+                if number > 0:
+                    recorder.add(number, [_marked(each, request) for each in measurements])
+
+
+def _marked(measurement: Measurement, request: Request) -> Measurement:
+    """So that `compare` notices runs that were prepared in different ways."""
+    if not request.prepare:
+        return measurement
+    settings = {**measurement.settings, "prepare": own_command.storable(request.prepare)}
+    return replace(measurement, settings=settings)
+
+
+def _with_a_result(record: BootRecord) -> BootRecord:
+    if record.measurements:
+        return record
+    reasons = [f"{name}: {why}" for name, why in record.skipped_workloads.items()]
+    if record.status is Status.FAILED:
+        raise LabError(
+            f"nothing was measured: {'; '.join([*reasons, record.reason])}",
+            "mend what failed; only runs that succeed count",
+        )
+    raise InputError(
+        f"nothing was measured: {'; '.join(reasons)}",
+        "install what is named, or measure a command of your own: `ptilab measure -- CMD`",
+    )
+
+
+def _require(program: str) -> None:
+    if process.which(program) is None:
+        raise InputError(
+            f"the program {program!r} was not found, or may not be run",
+            "check its path; for a pipeline or other shell syntax, use `-- sh -c '...'`",
+        )
 
 
 @contextlib.contextmanager

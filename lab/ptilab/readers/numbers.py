@@ -1,6 +1,7 @@
 """Numbers as locales and people write them."""
 
 import re
+from collections.abc import Sequence
 
 from ptilab.errors import InputError
 
@@ -10,6 +11,8 @@ DIGITS = (
     r"|\d{1,20}(?:[.,'\u2019]\d{1,20}){0,6})(?!\d)"
 )
 NUMBER = rf"(?<![\d.,'\u2019-]){DIGITS}"
+# In a table or a user's own output: with a sign, a power of ten, or no zero before the point.
+TYPED = rf"[+-]?(?:{DIGITS}|\.\d{{1,20}})(?:[eE][+-]?\d{{1,2}})?"
 
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"\d+|\d{1,3}(?:([.,' \u2019])\d{3})(?:\1\d{3})*|\d{1,2}(?:,\d\d)+,\d{3}")
@@ -48,6 +51,28 @@ def number(token: str) -> float:
     if ambiguous(token):
         raise ambiguity(token)
     return decimal(token)
+
+
+def series(tokens: Sequence[str]) -> list[float]:
+    """`TYPED` numbers from one hand, so that the clear ones settle what 1,234 or 1.234 means."""
+    parts = [token.lower().lstrip("+-").partition("e") for token in tokens]
+    digits = [f"0{each}" if each.startswith(".") else each for each, _, _ in parts]
+    clear = [each for each in digits if not ambiguous(each)]
+    decimal_marks = {decimal_mark(each) for each in clear} - {""}
+    group_marks = {mark for each in clear for mark in ".," if mark in each} - decimal_marks
+    largest = max(map(decimal, clear), default=0)
+    values = []
+    for token, each, (_, _, power) in zip(tokens, digits, parts, strict=True):
+        value, mark = decimal(each), decimal_mark(each)
+        if ambiguous(each) and mark not in decimal_marks and not power:
+            # A point is taken as decimal unless whole numbers beside it, as in 987 and 1.023,
+            # suggest thousands.
+            if mark in group_marks:
+                value = count(each)
+            elif mark == "," or decimal_marks or largest > 20 * value:
+                raise ambiguity(each)
+        values.append(float(f"{'-' * token.startswith('-')}{value:.20f}e{power or 0}"))
+    return values
 
 
 def ambiguity(token: str) -> InputError:

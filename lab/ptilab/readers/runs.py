@@ -22,6 +22,10 @@ _MAX_BROKEN_OBJECTS = 200
 _MAX_NAMED = 10
 
 
+class UnusableRunError(InputError):
+    """The output is whole, and shows that the run measured nothing."""
+
+
 def rate(name: str, value: float, unit: str) -> Metric:
     return Metric(name, value, unit, Direction.HIGHER)
 
@@ -38,7 +42,11 @@ def cut_off(tool: str) -> InputError:
 
 
 def unusable(cause: str) -> InputError:
-    return InputError(cause, "mend the benchmark and run it again: this run measured nothing")
+    return UnusableRunError(cause, "mend the benchmark and run it again: this run measured nothing")
+
+
+def too_many_runs() -> InputError:
+    return InputError(f"there are more than {MAX_RUNS} runs", "give fewer")
 
 
 def each_run(
@@ -49,7 +57,7 @@ def each_run(
     faults: list[tuple[int, InputError]] = []
     for position, run in enumerate(runs, 1):
         if position > MAX_RUNS:
-            raise InputError(f"there are more than {MAX_RUNS} runs", "give fewer")
+            raise too_many_runs()
         try:
             found += read(run)
         except InputError as error:

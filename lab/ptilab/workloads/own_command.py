@@ -1,0 +1,157 @@
+"""Runs a user's own command, for `ptilab measure -- CMD` and for a plan's own workload alike.
+
+`run` decides what a failure is, how much output is read and which figure leads. Only the start of
+the process differs: `start_here` starts it directly, since a tenant's machine may have no bash and
+its locale is the user's own; workloads/own.py starts it on one of the lab's machines.
+"""
+
+import contextlib
+import os
+import shlex
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from ptilab import process
+from ptilab.errors import CommandError, InputError
+from ptilab.model import Measurement, Metric, OwnMetric
+from ptilab.readers import outputs, pasted, patterns
+from ptilab.readers.runs import UnusableRunError, cost
+from ptilab.text import plain
+from ptilab.workloads import meter
+
+_TIMES = ("real_seconds", "user_seconds", "sys_seconds")
+_PIECE_BYTES = 8 * 2**20  # fits into one answer of a guest's agent
+_KEPT_CHARACTERS = 16_000
+_SHOWN_LINES = 15
+_TOO_LONG = "it printed over 64 MB, of which only the first and the last 32 MB were read"
+
+
+@dataclass(frozen=True, slots=True)
+class Ended:
+    """A command that has ended, with its output still where it was written."""
+
+    failure: str  # such as "exited 3"; empty if it succeeded
+    seconds: Sequence[float]  # real, user and system time
+    output_bytes: int
+    read_output: Callable[[int, int], bytes]  # from an offset, so many bytes
+    metered: meter.Timed
+    fix: str  # of a failure
+
+
+Start = Callable[[Sequence[str]], contextlib.AbstractContextManager[Ended]]
+
+
+def storable(argument: str) -> str:
+    """An argument may hold any bytes, and a record only UTF-8."""
+    return os.fsencode(argument).decode(errors="replace")
+
+
+def failure_of(status: int) -> str:
+    if status < 0:
+        return f"was ended by signal {-status}"
+    return f"exited {status}" if status else ""
+
+
+@contextlib.contextmanager
+def start_here(argv: Sequence[str]) -> Iterator[Ended]:
+    import resource  # absent on Windows, where `compare` must still load
+
+    # A file, as reading a pipe would have this process compete with the command.
+    with tempfile.TemporaryFile() as log:
+        counters = meter.local_reading()
+        earlier = resource.getrusage(resource.RUSAGE_CHILDREN)
+        start = time.perf_counter()
+        with process.started(argv, stdout=log, stderr=log) as child:
+            status = child.wait()
+            real = time.perf_counter() - start
+        later = resource.getrusage(resource.RUSAGE_CHILDREN)
+        user, system = later.ru_utime - earlier.ru_utime, later.ru_stime - earlier.ru_stime
+        yield Ended(
+            failure_of(status),
+            (real, round(user, 6), round(system, 6)),
+            os.fstat(log.fileno()).st_size,
+            lambda offset, length: os.pread(log.fileno(), length, offset),
+            meter.Timed("", meter.activity(counters, meter.local_reading())),
+            "mend the command; only runs that exit 0 count",
+        )
+
+
+def run_untimed(start: Start, argv: Sequence[str], called: str) -> None:
+    """A set-up or a warm-up. `called` is what an error calls the command."""
+    with start(argv) as ended:
+        _require_success(ended, called)
+
+
+def run(
+    start: Start, argv: Sequence[str], called: str, *, name: str, metrics: Sequence[OwnMetric] = ()
+) -> list[Measurement]:
+    """The results of one run: any of a known benchmark, and last the command's own.
+
+    The first of `metrics` leads. Without any, a known benchmark's result does, or else the time.
+    """
+    with start(argv) as ended:
+        _require_success(ended, called)
+        text = _output(ended)
+    times = (cost(each, value, "s") for each, value in zip(_TIMES, ended.seconds, strict=True))
+    figures = [_figure(each, text, called) for each in metrics]
+    figures += [each for each in times if each.name not in {wanted.name for wanted in metrics}]
+    warnings = [_TOO_LONG] if ended.output_bytes > pasted.MAX_BYTES else []
+    known: list[Measurement] = []
+    try:
+        known = [] if metrics else outputs.read_benchmarks(text)
+    except UnusableRunError as error:
+        raise CommandError(error.cause + _ending(text), error.fix) from error
+    except InputError as error:
+        warnings.append(f"only the command's time is recorded: {error}".replace("\nfix:", ";"))
+    own = Measurement(
+        name,
+        "",
+        tuple(figures),
+        # A benchmark of fixed length takes as long on a slower machine.
+        None if known else figures[0].name,
+        {"command": storable(shlex.join(argv))},
+        tuple(warnings),
+    )
+    metered = replace(ended.metered, text=text[-_KEPT_CHARACTERS:])
+    return [metered.completing(each) for each in (*known, own)]
+
+
+def _require_success(ended: Ended, called: str) -> None:
+    if ended.failure:
+        offset = max(ended.output_bytes - _KEPT_CHARACTERS, 0)
+        said = pasted.clean(ended.read_output(offset, _KEPT_CHARACTERS).decode(errors="replace"))
+        raise CommandError(f"{called} {ended.failure}{_ending(said)}", ended.fix)
+
+
+def _output(ended: Ended) -> str:
+    size, half = ended.output_bytes, pasted.MAX_BYTES // 2
+    parts = [(0, size)] if size <= pasted.MAX_BYTES else [(0, half), (size - half, size)]
+    said = b"\n".join(
+        b"".join(
+            ended.read_output(offset, min(_PIECE_BYTES, end - offset))
+            for offset in range(begin, end, _PIECE_BYTES)
+        )
+        for begin, end in parts
+    )
+    return pasted.clean(said.decode(errors="replace"))
+
+
+def _figure(wanted: OwnMetric, text: str, called: str) -> Metric:
+    """Of several matches the last, as programs print their progress before their result."""
+    try:
+        value = patterns.last_value(wanted.pattern, text)
+    except InputError as error:
+        cause = f"{called} gave no {wanted.name}: {error.cause}{_ending(text)}"
+        raise CommandError(cause, error.fix) from error
+    return Metric(wanted.name, value, wanted.unit, wanted.better)
+
+
+def _ending(text: str) -> str:
+    """To follow a cause: the end of what the command printed."""
+    lines = [plain(line.rstrip()[:200]) for line in text[-_KEPT_CHARACTERS:].split("\n")]
+    lines = [line for line in lines if line][-_SHOWN_LINES:]
+    if len(lines) < 2:
+        return f": {lines[0].strip() if lines else 'it printed nothing'}"
+    return "; its output ends:\n" + "\n".join(f"    {line}" for line in lines)
