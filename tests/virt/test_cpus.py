@@ -137,3 +137,18 @@ def test_what_is_too_new_for_libvirt_is_not_called_a_misspelling(libvirt_9, spel
 )
 def test_which_models_may_show_pcid(spelling, may):
     assert cpus.may_show_pcid(cpus.parse(spelling)) is may
+
+
+@pytest.mark.parametrize(
+    ("asked", "accelerator", "added"),
+    [
+        ("x86-64-v3", Accelerator.TCG, True),
+        ("Opteron_G4", Accelerator.TCG, True),
+        ("x86-64-v3", Accelerator.KVM, False),
+        ("x86-64-v2", Accelerator.TCG, False),
+        ("Haswell", Accelerator.TCG, False),
+    ],
+)
+def test_the_emulator_gets_xsaveopt_wherever_it_gets_xsave(asked, accelerator, added):
+    cpu, note = cpus.adapt(cpus.parse(asked), accelerator, facts())
+    assert ("xsaveopt" in cpu.enabled, "xsaveopt" in note) == (added, added)

@@ -147,6 +147,12 @@ def adapt(cpu: CpuModel, accelerator: Accelerator, host: MachineFacts) -> tuple[
     if accelerator is Accelerator.TCG and cpu.name in (HOST_PASSTHROUGH, HOST_MODEL):
         note = f"Emulation has no host CPU to pass on, so {cpu.name} ran as QEMU's `max`."
         return replace(cpu, name=MAXIMUM), note
+    flags = models.flags_of(cpu) or ()
+    lacks_xsaveopt = "xsave" in flags and "xsaveopt" not in flags
+    if accelerator is Accelerator.TCG and lacks_xsaveopt and "xsaveopt" not in cpu.disabled:
+        # It refuses to turn XSAVE on without one of its extensions, and Linux hangs at once.
+        note = f"QEMU's emulator cannot boot {cpu.name} without xsaveopt, so that flag was added."
+        return replace(given, enabled=(*given.enabled, "xsaveopt")), note
     wants_tsx = "rtm" in _flags(CpuModel(cpu.name), unnamed=()) and "rtm" not in cpu.enabled
     if accelerator is Accelerator.KVM and wants_tsx and not {"hle", "rtm"} <= set(host.flags):
         for name in cpu_map.models():
