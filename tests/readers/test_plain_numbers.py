@@ -52,7 +52,7 @@ def test_a_column(text, expected):
     ],
 )
 def test_a_column_says_when_it_guesses_which_way_is_better(text, better, direction, warned):
-    first = outputs.read(text, better)[0]
+    first = outputs.read(text, outputs.Hints(better))[0]
     assert (first.metrics[0].better, bool(first.warnings)) == (direction, warned)
 
 
@@ -64,11 +64,9 @@ def test_a_column_says_when_it_guesses_which_way_is_better(text, better, directi
         ("5\nfailed\n6\n", "'failed' is not a number"),
         ("seconds\n#N/A\n5\n6\n", "'#N/A' is not a number"),
         ("5\n6\n7x\n", "'7x' is not a number"),
-        ("5 ms\n6 s\n", "mix units"),
+        ("5 ms\n6 MB/s\n", "mix units"),
         ("5\n-6\n", "not above zero"),
-        ("1,10.5\n2,10.7\n", "is not a number"),
         ("Dear all,\nthe answer is\n42\nRegards\n", "no benchmark result"),
-        ("  Time (mean ± σ):  12.5 ms ± 0.3 ms\n", "--export-json"),
     ],
 )
 def test_what_is_not_clearly_a_column_is_refused(text, cause):

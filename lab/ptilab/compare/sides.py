@@ -93,7 +93,7 @@ def _expand(pattern: str) -> Iterator[str]:
 def _from_file(source: str, better: Direction | None) -> list[Repeat]:
     text = pasted.read_text(source)
     try:
-        return [Repeat(each) for each in outputs.read(text, better)]
+        return [Repeat(each) for each in outputs.read(text, outputs.Hints(better))]
     except InputError as error:
         raise InputError(f"{pasted.name_of(source)}: {error.cause}", error.fix) from None
 

@@ -9,8 +9,7 @@ from ptilab.errors import InputError
 from ptilab.model import Measurement
 from ptilab.readers.runs import MAX_RUNS, cost, each_run, json_objects, unusable, validated
 
-_SUMMARY = re.compile(r"Time \((?:mean|abs) ")
-MARK = re.compile(rf'"results"\s*:\s*\[(?s:.{{0,400}}?)"(?:command|mean|times)"|{_SUMMARY.pattern}')
+MARK = re.compile(r'"results"\s*:\s*\[(?s:.{0,400}?)"(?:command|mean|times)"')
 
 _Seconds = Annotated[float, Field(ge=0, le=1e12)]
 
@@ -27,14 +26,8 @@ class _Export(BaseModel):
 
 
 def read(text: str) -> list[Measurement]:
-    exports = list(json_objects(text, "results"))
-    if not exports and _SUMMARY.search(text):
-        raise InputError(
-            "hyperfine's summary lacks the time of each run",
-            "run hyperfine with --export-json FILE, and give that file",
-        )
     commands: list[_Command | InputError] = []
-    for export in exports:
+    for export in json_objects(text, "results"):
         try:
             commands += validated(_Export, export).results
         except InputError as error:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ptilab.errors import CommandError
 from ptilab.model import Measurement
-from ptilab.readers import wrk
+from ptilab.readers.formats.web import WRK
 from ptilab.workloads import meter, server
 from ptilab.workloads.base import Bench, Workload
 
@@ -40,7 +40,7 @@ def load(bench: Bench, workload: str, url: str) -> Measurement:
     # An emulated guest can take longer than wrk's 2 s to get round a hundred connections.
     patience = ["--timeout=60s"] if bench.emulated else []
     done = meter.timed(bench, ["wrk", "-c100", "-t2", f"-d{seconds}s", "--latency", *patience, url])
-    (measured,) = wrk.read(done.text)
+    (measured,) = WRK.read(done.text)
     if failures := [each for each in measured.warnings if "failed" in each]:
         raise CommandError("; ".join(failures), "check that the machine is not overloaded")
     settings = {key: value for key, value in measured.settings.items() if key != "url"}

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ptilab.errors import CommandError
 from ptilab.model import Measurement
-from ptilab.readers import pgbench
+from ptilab.readers.formats.databases import PGBENCH
 from ptilab.workloads import meter, prepared, server
 from ptilab.workloads.base import Bench, Workload
 
@@ -39,7 +39,7 @@ def run(bench: Bench) -> Iterator[Measurement]:
             argv += ["--no-vacuum", f"--client={_CLIENTS}"]
             bench.machine.check([*argv, f"--time={warm_up}", "postgres"])
             done = meter.timed(bench, [*argv, f"--time={seconds}", "postgres"])
-    (measured,) = pgbench.read(done.text)
+    (measured,) = PGBENCH.read(done.text)
     if measured.warnings:
         raise CommandError("; ".join(measured.warnings), "run it again")
     yield done.completing(replace(measured, workload=WORKLOAD.name))
