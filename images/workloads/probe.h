@@ -19,7 +19,7 @@ static double now(void)
  * A warm-up comes first. It also sizes the batches, so that the clock is read about a hundred
  * times a second: on some clocksources that is a system call too.
  */
-static void time_steps(long (*step)(void), double seconds)
+static inline void time_steps(long (*step)(void), double seconds)
 {
 	long batch = 1, done = 0;
 	double start = now(), elapsed;

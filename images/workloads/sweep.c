@@ -4,12 +4,14 @@
  *        sweep SECONDS pages PAGES     getppid after a read of each of PAGES pages
  *        sweep SECONDS page-fault      the first write to a fresh page
  *        sweep SECONDS context-switch  a byte through a pipe, to a process on the same CPU
+ *        sweep SECONDS fork-exec       a process that starts /bin/true, and ends
  */
 #include "probe.h"
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 enum { PAGE = 4096, LINE = 64, FRESH_PAGES = 256 };
 
@@ -56,6 +58,20 @@ static long context_switches(void)
 		errx(1, "the other process has gone");
 	expected++;
 	return 2;
+}
+
+static long fork_exec(void)
+{
+	pid_t child = fork();
+	int status;
+
+	if (child == 0) {
+		execl("/bin/true", "true", NULL);
+		_exit(1);
+	}
+	if (child < 0 || waitpid(child, &status, 0) != child || status)
+		errx(1, "/bin/true could not be started");
+	return 1;
 }
 
 static void map(long count)
@@ -114,8 +130,10 @@ int main(int argc, char **argv)
 		time_steps(context_switches, seconds);
 		getrusage(RUSAGE_SELF, &used);
 		counted = used.ru_nvcsw + used.ru_nivcsw;
+	} else if (!strcmp(kind, "fork-exec")) {
+		time_steps(fork_exec, seconds);
 	} else {
-		errx(2, "usage: SECONDS work STEPS | pages PAGES | page-fault | context-switch");
+		errx(2, "usage: SECONDS work STEPS|pages PAGES|page-fault|context-switch|fork-exec");
 	}
 	if (counted < expected * 0.9)
 		errx(1, "the kernel counted %ld of the %ld events expected", counted, expected);

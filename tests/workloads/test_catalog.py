@@ -9,7 +9,7 @@ from ptilab.workloads import catalog
 def test_every_documented_workload_is_there():
     assert sorted(catalog.known()) == [
         *("fio", "kernel-build", "mail", "mongodb", "nginx"),
-        *("postgres", "redis", "syscall", "webapp"),
+        *("postgres", "redis", "syscall", "tlb", "webapp"),
     ]
 
 
@@ -39,7 +39,7 @@ def test_a_workload_named_twice_runs_each_job_once():
         ("fio:disk-iouring", "unknown fio job", "did you mean disk-io_uring"),
         ("fio:$(reboot)", "unknown fio job", "use one of"),
         ("fio:count-calls", "needs a job to count", "fio:memory:count-calls"),
-        ("syscall:", "unknown syscall job ''", "context-switch, getppid, page-fault, sweep"),
+        ("syscall:", "unknown syscall job ''", "fork-exec, getppid, page-fault, sweep"),
         ("redis:set", "redis has no jobs", "give redis alone"),
         ("ngnix", "unknown workload 'ngnix'", "did you mean nginx?"),
     ],

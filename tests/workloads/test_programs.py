@@ -21,12 +21,13 @@ def test_mail_fails_where_it_cannot_deliver(bench):
 
 
 def test_the_sweep_gives_its_points_no_place_among_the_headlines(bench):
-    found = by_variant("syscall:sweep:page-fault:context-switch", bench)
+    found = by_variant("syscall:sweep:page-fault:context-switch:fork-exec", bench)
     assert {variant: each.main_metric for variant, each in found.items()} == {
         **dict.fromkeys(["work-0", "work-100", "work-1000", "work-10000", "work-100000"]),
         **dict.fromkeys(["pages-1", "pages-8", "pages-64", "pages-512", "pages-4096"]),
         "page-fault": "ns_per_fault",
         "context-switch": "ns_per_switch",
+        "fork-exec": "ns_per_start",
     }
     # No CPU does that many dependent multiplications, or reads that many pages, any faster.
     assert values(found["work-100000"])["ns_per_call"] > 20_000

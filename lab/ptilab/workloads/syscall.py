@@ -9,14 +9,18 @@ from ptilab.workloads import meter, prepared
 from ptilab.workloads.base import Bench, Workload
 
 NAME = "syscall"
-JOBS = ("getppid", "sweep", "page-fault", "context-switch")
+JOBS = ("getppid", "sweep", "page-fault", "context-switch", "fork-exec")
 # The sweep's points. Work is counted in steps, not time, so that every boot does the same.
 CURVES = {"work": (0, 100, 1000, 10_000, 100_000), "pages": (1, 8, 64, 512, 4096)}
 
 _PROGRAM = "sweep.c"
 _SECONDS = {Profile.QUICK: "1", Profile.FULL: "10"}
 _POINT_SECONDS = {Profile.QUICK: "0.3", Profile.FULL: "3"}
-_METRICS = {"page-fault": "ns_per_fault", "context-switch": "ns_per_switch"}
+_METRICS = {
+    "page-fault": "ns_per_fault",
+    "context-switch": "ns_per_switch",
+    "fork-exec": "ns_per_start",
+}
 
 
 def _run(jobs: tuple[str, ...], bench: Bench) -> Iterator[Measurement]:
@@ -54,7 +58,7 @@ def _seconds(jobs: tuple[str, ...], profile: Profile, emulated: bool) -> float:
 def _with_jobs(jobs: tuple[str, ...]) -> Workload:
     return Workload(
         NAME,
-        "the time of one getppid call; as further jobs, cost curves, faults and switches",
+        "the time of one getppid call; as further jobs, cost curves, faults, switches and starts",
         functools.partial(_run, jobs),
         prepares=() if jobs == ("getppid",) else (_PROGRAM,),
         jobs=JOBS,
