@@ -1,8 +1,9 @@
 """Whether this machine is emulated by QEMU, whose costs have nothing in common with hardware's."""
 
+import contextlib
 import ctypes
-import mmap
-import platform
+
+from ptilab.tenant import machine_code
 
 # An emulated kvm64 or Haswell names itself as a real one does. Only CPUID's hypervisor leaf
 # differs, which Linux shows nowhere, and a tenant has no compiler.
@@ -16,15 +17,7 @@ _READ_HYPERVISOR_LEAF = bytes.fromhex(
 
 
 def is_emulated() -> bool:
-    if platform.machine() != "x86_64" or ctypes.sizeof(ctypes.c_void_p) != 8:
-        return False
-    try:
-        page = mmap.mmap(-1, mmap.PAGESIZE, prot=mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
-    except OSError:  # a security module forbids it
-        return False
-    with page:
-        page.write(_READ_HYPERVISOR_LEAF)
-        address = ctypes.addressof(ctypes.c_char.from_buffer(page))
-        signature = ctypes.create_string_buffer(12)
-        ctypes.CFUNCTYPE(None, ctypes.c_char_p)(address)(signature)
+    signature = ctypes.create_string_buffer(12)
+    with contextlib.suppress(OSError), machine_code.loaded(_READ_HYPERVISOR_LEAF) as read:
+        read(ctypes.addressof(signature))
     return signature.raw == b"TCGTCGTCGTCG"
