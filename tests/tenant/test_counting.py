@@ -43,6 +43,11 @@ def test_the_tracepoint_counts_a_command_and_its_children():
     assert 40_000 < activity.syscalls.low == activity.syscalls.high < 41_000
 
 
+@pytest.mark.usefixtures("allowed")
+def test_the_tracepoint_counts_the_programs_that_a_command_starts():
+    assert counting.of_command(["sh", "-c", "for n in 1 2 3; do /bin/true; done"])[0].starts == 4
+
+
 @pytest.mark.usefixtures("denied")
 def test_without_it_reads_and_writes_are_the_lower_bound():
     activity, _ = counting.of_command(COPY)

@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         action="append",
         metavar="DIR",
-        help="take an entry's cost from this run folder's syscall workload; repeatable "
+        help="take PTI's costs from this run folder's syscall workload; repeatable "
         "(default: published figures)",
     )
     parser.add_argument(
@@ -42,7 +42,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="where system calls cannot be counted cheaply, run COMMAND again under strace",
     )
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    formats = parser.add_mutually_exclusive_group()
+    formats.add_argument("--json", action="store_true", help="print JSON")
+    formats.add_argument("--markdown", action="store_true", help="print Markdown, for a ticket")
 
 
 def main(args: argparse.Namespace) -> int:
@@ -53,7 +55,8 @@ def main(args: argparse.Namespace) -> int:
     _refuse_misuse(args)
     # These need Linux even to be imported.
     from ptilab.tenant import emulation
-    from ptilab.tenant.estimate import costs, counting, outcome, prediction
+    from ptilab.tenant.estimate import costs, counting, prediction, refill
+    from ptilab.tenant.estimate.outcome import Outcome
 
     here, emulated = facts.observe(LocalMachine()), emulation.is_emulated()
     prices = costs.load(args.costs, emulated_here=emulated) if args.costs else costs.PUBLISHED
@@ -70,12 +73,13 @@ def main(args: argparse.Namespace) -> int:
         else:
             activity = counting.of_process(args.pid, seconds)
 
-    estimate = prediction.predict(activity, prices, pti=here.pti, pcid=here.pcid)
-    notes = list(outcome.caveats(activity, prices, here, emulated))
+    page_cost = refill.measure(emulated=emulated)
+    estimate = prediction.predict(activity, prices, page_cost, pti=here.pti, pcid=here.pcid)
+    outcome = Outcome(subject, estimate, here, emulated, prices.emulated)
     if args.json:
-        print(outcome.as_json(estimate, here, notes), flush=True)
+        print(outcome.as_json(), flush=True)
     else:
-        print(outcome.as_text(estimate, subject, here.pcid, notes), flush=True)
+        print(outcome.as_markdown() if args.markdown else outcome.as_text(), flush=True)
     if status:
         ending = f"exited {status}" if status > 0 else f"was ended by signal {-status}"
         raise CommandError(

@@ -24,6 +24,7 @@ class Activity:
     faults: int
     context_switches: int
     interrupts: int  # the work's share of the machine's, by its time in user mode
+    starts: int  # of programs; without the tracepoint, the work's share of the machine's forks
     # Both times are without what the counting itself cost.
     seconds: float
     cpu_seconds: float

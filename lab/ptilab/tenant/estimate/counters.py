@@ -21,7 +21,9 @@ class Totals:
     faults: int = 0
     context_switches: int = 0
     reads_and_writes: int = 0  # the only system calls of which Linux keeps a count
-    interrupts: int = 0  # known only for the whole machine
+    # Known only for the whole machine:
+    interrupts: int = 0
+    forks: int = 0
 
     @property
     def cpu_seconds(self) -> float:
@@ -72,6 +74,7 @@ def of_cpus() -> Totals:
         _sum("pgfault", _text("vmstat")),
         _sum("ctxt", stat),
         interrupts=_sum("intr", stat),
+        forks=_sum("processes", stat),
     )
 
 

@@ -20,6 +20,7 @@ from ptilab.tenant.estimate.counters import Totals
 _STDERR = 2  # the command's output goes there, to keep standard output for the result
 _FASTEST_CALL = 25e-9  # no CPU does better, so a smaller timing is noise
 _TICK = 0.01  # system time is sampled, at least this often
+_FEWEST_FAULTS_A_START = 20  # more forks than that allows were threads, or other people's
 
 
 def of_command(argv: Sequence[str], *, rerun: bool = False) -> tuple[Activity, int]:
@@ -82,19 +83,24 @@ def _observe(
 ) -> Activity:
     untraced = _seconds_a_call(os.getppid)
     cheapest = max(untraced - _seconds_a_call(sys.getrecursionlimit), _FASTEST_CALL)
-    count, overhead = None, 0.0
+    count, count_starts, overhead = None, None, 0.0
     with contextlib.ExitStack() as stack:
         if (number := tracepoint.find()) is not None:
+            start_number = tracepoint.number_of(tracepoint.STARTS)
             with tracepoint.counting(number, [(0, -1)]):
                 overhead = max(_seconds_a_call(os.getppid) - untraced, 0)
             with contextlib.suppress(OSError):  # allowed for our own threads, but not for these
                 count = stack.enter_context(tracepoint.counting(number, targets(), flags))
+                if start_number is not None:
+                    starting = tracepoint.counting(start_number, targets(), flags)
+                    count_starts = stack.enter_context(starting)
         before, machine_before = totals(), counters.of_cpus()
         calls_before = count() if count else 0
         start = time.monotonic()
         work()
         seconds = time.monotonic() - start
         calls = count() - calls_before if count else None
+        starts = count_starts() if count_starts else None
         machine, used = counters.of_cpus().since(machine_before), totals().since(before)
 
     cpu_seconds = used.cpu_seconds
@@ -109,13 +115,17 @@ def _observe(
         cpu_seconds = max(cpu_seconds - calls * overhead, min(calls * cheapest, cpu_seconds))
         if finite:  # work on several CPUs shared the overhead among them
             seconds *= 1 - (used.cpu_seconds - cpu_seconds) / max(seconds, used.cpu_seconds)
-    # An interrupt switches page tables only if it arrives in user mode.
-    share = used.user_seconds / max(machine.cpu_seconds, used.cpu_seconds, _TICK)
+    everyones = max(machine.cpu_seconds, used.cpu_seconds, _TICK)
+    if starts is None:
+        share = round(machine.forks * used.cpu_seconds / everyones)
+        starts = min(share, used.faults // _FEWEST_FAULTS_A_START)
     return Activity(
         syscalls,
         used.faults,
         used.context_switches,
-        round(machine.interrupts * share),
+        # An interrupt switches page tables only if it arrives in user mode.
+        round(machine.interrupts * used.user_seconds / everyones),
+        starts,
         seconds,
         cpu_seconds,
         Means.BOUNDS if calls is None else Means.TRACEPOINT,
@@ -143,6 +153,6 @@ def _strace(argv: Sequence[str]) -> int:
         raise CommandError(
             f"the second run, under strace, exited {status}"
             + ("" if rows else " and counted nothing"),
-            "leave out --rerun: it needs a command that can be repeated, and leave to use ptrace",
+            "leave out --rerun: it needs a repeatable command, and permission to use ptrace",
         )
     return sum(int(calls) for calls, name in rows if name != "total")

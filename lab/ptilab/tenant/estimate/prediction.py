@@ -1,16 +1,19 @@
-"""Kernel entries times the cost of each, as a share of the work's own time."""
+"""Kernel events times the cost of each, plus the refill of the TLB, as a share of the work."""
 
+import math
 from dataclasses import dataclass
 
 from ptilab.errors import InputError
 from ptilab.tenant.estimate.activity import Activity, Range
 from ptilab.tenant.estimate.costs import Cost, Costs
+from ptilab.tenant.estimate.refill import Refill
 
-# The probe touches almost no memory, so its cost is the least that an entry can pay. Real work
-# must also refill the TLB, which without PCID is emptied at every entry. The upper ends are an
-# allowance for that, not a measurement.
-REFILL_WITH_PCID = Range(1, 2)
-REFILL_WITHOUT_PCID = Range(1, 3)
+# Programs come back to the same pages, so the number that they touch grows only with about the
+# square root of the time. Counted in refills, that time means the same on fast and slow machines.
+PAGES_FACTOR = 3
+_TLB_ENTRIES = 4096  # of the largest x86 TLB: a flush cannot lose more
+# With PCID nothing is flushed, but the two tables' entries compete. This is an allowance.
+_MOST_WITH_PCID = 2
 _LEAST_OWN_SHARE = 0.1  # of the time measured with PTI on, however large the estimate
 
 
@@ -24,19 +27,30 @@ class Prediction:
 @dataclass(frozen=True, slots=True)
 class Estimate:
     activity: Activity
+    refill: Refill
+    most_pages: float  # that the work is taken to touch between two entries into the kernel
     with_pcid: Prediction | None
     without_pcid: Prediction | None
 
 
-def predict(activity: Activity, costs: Costs, *, pti: bool, pcid: bool) -> Estimate:
+def predict(activity: Activity, costs: Costs, refill: Refill, *, pti: bool, pcid: bool) -> Estimate:
     """`pti` and `pcid` say how the machine ran while the activity was counted."""
     if activity.cpu_seconds <= 0:
         raise InputError(
             f"no CPU time was used in {activity.seconds:.2g} s, so there is no work to slow down",
             "estimate while it is under its usual load, or give more --seconds",
         )
-    with_pcid = _added(activity, costs.with_pcid, REFILL_WITH_PCID)
-    without_pcid = _added(activity, costs.without_pcid, REFILL_WITHOUT_PCID)
+    entries = max(activity.syscalls.high + activity.faults + activity.interrupts, 1)
+    seconds_a_page = refill.ns_per_page * 1e-9
+    refills_between = activity.cpu_seconds / entries / seconds_a_page
+    pages = min(PAGES_FACTOR * math.sqrt(refills_between), _TLB_ENTRIES)
+    with_pcid = without_pcid = None
+    if costs.with_pcid:
+        low, high = _fixed(activity, costs.with_pcid)
+        with_pcid = Range(low, high * _MOST_WITH_PCID)
+    if costs.without_pcid:
+        low, high = _fixed(activity, costs.without_pcid)
+        without_pcid = Range(low, high + entries * pages * seconds_a_page)
     # A command that waits spreads the added time over its whole run; one that fills several
     # CPUs shares it among them. For a service, CPU time is what limits its capacity.
     spent = max(activity.seconds, activity.cpu_seconds) if activity.finite else activity.cpu_seconds
@@ -50,18 +64,19 @@ def predict(activity: Activity, costs: Costs, *, pti: bool, pcid: bool) -> Estim
 
     return Estimate(
         activity,
+        refill,
+        pages,
         prediction(costs.with_pcid, with_pcid),
         prediction(costs.without_pcid, without_pcid),
     )
 
 
-def _added(activity: Activity, cost: Cost | None, refill: Range) -> Range | None:
-    if cost is None:
-        return None
-    others = activity.faults + activity.interrupts
-    # A context switch happens inside an entry that is already counted. It can cost one more
-    # flush, so it joins only the upper end.
-    least = activity.syscalls.low + others
-    most = activity.syscalls.high + others + activity.context_switches
-    seconds = cost.nanoseconds * 1e-9
-    return Range(least * seconds * refill.low, most * seconds * refill.high)
+def _fixed(activity: Activity, cost: Cost) -> Range:
+    """Seconds that the events would add if the work touched no more memory than the probes."""
+    others = (
+        activity.interrupts * cost.entry
+        + activity.faults * cost.fault
+        + activity.context_switches * cost.switch
+        + activity.starts * cost.start
+    )
+    return Range(*((calls * cost.entry + others) * 1e-9 for calls in activity.syscalls))

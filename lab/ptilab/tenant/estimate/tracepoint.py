@@ -1,4 +1,4 @@
-"""Counts system calls exactly and cheaply, by the kernel's sys_enter tracepoint."""
+"""Counts system calls and program starts exactly and cheaply, by the kernel's tracepoints."""
 
 import contextlib
 import ctypes
@@ -14,8 +14,10 @@ _PERF_EVENT_OPEN = 298  # on x86-64
 _TYPE_TRACEPOINT = 2
 _ATTR_BYTES = 64  # the first version of perf_event_attr, which every kernel takes
 _CLOSE_ON_EXEC = 8
-_EVENT = "events/raw_syscalls/sys_enter/id"
 _TRACEFS = ("/sys/kernel/tracing", "/sys/kernel/debug/tracing")
+
+SYSCALLS = "raw_syscalls/sys_enter"
+STARTS = "sched/sched_process_exec"
 
 # Bits of perf_event_attr's flags.
 INHERIT = 1 << 1
@@ -25,8 +27,8 @@ Target = tuple[int, int]  # a thread and a CPU, where -1 means any and thread 0 
 
 
 def find() -> int | None:
-    """The tracepoint's number, if this user may count it."""
-    number = _number() if platform.machine() == "x86_64" else None
+    """The number of the tracepoint for system calls, if this user may count it."""
+    number = number_of(SYSCALLS) if platform.machine() == "x86_64" else None
     if number is not None:
         with contextlib.suppress(OSError), counting(number, [(0, -1)]) as read:
             os.getppid()
@@ -35,15 +37,16 @@ def find() -> int | None:
     return None
 
 
-def _number() -> int | None:
+def number_of(event: str) -> int | None:
+    path = f"events/{event}/id"
     for folder in _TRACEFS:
         with contextlib.suppress(OSError, ValueError):
-            return int(Path(folder, _EVENT).read_text())
+            return int(Path(folder, path).read_text())
     if os.geteuid() or not process.which("unshare"):
         return None
     # Mounted in a namespace of its own, tracefs is gone again when the command ends.
     script = 'mount -t tracefs tracefs "$1" && cat "$1/$2"'
-    text = process.run(["unshare", "--mount", "sh", "-c", script, "sh", _TRACEFS[0], _EVENT]).text
+    text = process.run(["unshare", "--mount", "sh", "-c", script, "sh", _TRACEFS[0], path]).text
     return int(text) if text.strip().isdigit() else None
 
 
