@@ -8,8 +8,9 @@ import shutil
 import threading
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
-from ptilab import paths
+from ptilab import paths, process
 from ptilab.errors import InputError
 
 EMBED = "qemu:///embed"
@@ -33,6 +34,8 @@ def library() -> Any:  # noqa: ANN401 (libvirt-python has no types)
     """The libvirt module, quietened, with the event loop that the embedded driver needs."""
     # libvirt reads this once, on import. Its errors reach the lab as exceptions anyway.
     os.environ.setdefault("LIBVIRT_LOG_OUTPUTS", f"4:file:{os.devnull}")
+    # libvirt looks for QEMU on this process's PATH, which may have left the usual places out.
+    os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), process.SYSTEM_DIRS])
     try:
         import libvirt
     except ImportError as error:
@@ -64,10 +67,16 @@ def connect(uri: str) -> Any:  # noqa: ANN401
         elif "Failed to parse user" in str(error):
             fix = "as root libvirt needs its own account: run scripts/lab, which adds it"
         else:
-            fix = "run `ptilab doctor`"
+            fix = "install libvirt's QEMU driver, as scripts/lab does, or mend what libvirt names"
         raise InputError(f"cannot open {uri}: {error}", fix) from error
     atexit.register(link.close)
     return link
+
+
+def emulator(uri: str) -> str | None:
+    """The QEMU that libvirt would start. Its place varies: RHEL's is /usr/libexec/qemu-kvm."""
+    capabilities = ElementTree.fromstring(connect(uri).getCapabilities())
+    return capabilities.findtext("guest/arch[@name='x86_64']/emulator")
 
 
 def remove_logs() -> None:

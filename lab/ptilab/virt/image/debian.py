@@ -3,6 +3,7 @@
 import contextlib
 import difflib
 import os
+import re
 import shlex
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
@@ -10,12 +11,34 @@ from pathlib import Path
 
 from ptilab import paths, process
 from ptilab.errors import CommandError, InputError
+from ptilab.virt import namespaces
+from ptilab.virt.image import disks
 from ptilab.virt.image.cache import Layer
 
 SUITE = "bookworm"
 EXTRA_PACKAGES = "extra-packages"  # a file beside root.tar
 
+KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+SIGNING_KEY = "B8B80B5B623EAB6AD8775C45B7C5D7D6350947F8"  # of SUITE's archive
+KEYRING_FIX = (
+    "install debian-archive-keyring 2023.3 or later; Debian's own .deb also installs on Ubuntu"
+)
+
 _IMAGES = paths.shipped("images")
+# What mmdebstrap or apt may say, and the fix for it. The first match counts.
+_FAULTS = (
+    ("No space left on device|enough free space", "free 3 GB in /var/tmp and in the cache"),
+    ("NO_PUBKEY|Missing key|EXPKEYSIG|keyring .* does not exist", KEYRING_FIX),
+    ("not valid yet", "set this host's clock"),
+    (
+        "unshare|new[ug]idmap|/etc/sub[ug]id",
+        "run `ptilab doctor`, which says why this user cannot have a user namespace",
+    ),
+    (
+        "Failed to fetch|resolv|Release file",
+        "check the network; PTILAB_MIRROR=URL picks another Debian mirror",
+    ),
+)
 
 
 def bootstrap(extra_packages: Iterable[str] = ()) -> Layer:
@@ -71,21 +94,29 @@ def naming_unknown(packages: Collection[str]) -> Iterator[None]:
 
 
 def unpack(deb: Path, folder: Path) -> None:
-    process.check(["dpkg-deb", "--extract", deb, folder], fix=f"check that {deb.name} is whole")
+    disks.run(["dpkg-deb", "--extract", deb, folder], fix=f"check that {deb.name} is whole")
 
 
 def _mmdebstrap(options: list[str], target: Path, **env: str) -> None:
     mirrors = os.environ.get("PTILAB_MIRROR", "").split()
-    process.check(
-        [
-            "mmdebstrap",
-            "--mode=unshare",
-            "--architectures=amd64",
-            *options,
-            SUITE,
-            target,
-            *mirrors,
-        ],
-        env={"TMPDIR": "/var/tmp", **env},
-        fix="check the network and `ptilab doctor`; PTILAB_MIRROR=URL picks another Debian mirror",
+    # Named, as mmdebstrap finds the keyring by itself only on Debian or where gpg is installed.
+    argv = ["mmdebstrap", "--mode=unshare", "--architectures=amd64", f"--keyring={KEYRING}"]
+    done = process.run(
+        namespaces.permitted([*argv, *options, SUITE, target, *mirrors]),
+        env=process.system_env(TMPDIR="/var/tmp", **env),
+    )
+    if done.returncode:
+        raise _failure(done)
+
+
+def _failure(done: process.Completed) -> CommandError:
+    """Its last lines are about clearing up; the cause is further up."""
+    said = [line.strip() for line in (done.text + done.error_text).splitlines()]
+    said = [line for line in said if not line.startswith("I: ")]
+    for pattern, fix in _FAULTS:
+        if line := next((line for line in said if re.search(pattern, line)), None):
+            return CommandError(f"mmdebstrap failed: {line[:400]}", fix)
+    errors = " | ".join([line for line in said if line.startswith("E: ")][:3])
+    return CommandError(
+        f"mmdebstrap failed: {errors[:600] or done.last_words()}", "run `ptilab doctor`"
     )

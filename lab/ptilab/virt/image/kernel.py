@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from ptilab import paths, process
+from ptilab import paths
 from ptilab.errors import InputError
 from ptilab.virt.image import debian, disks
 from ptilab.virt.image.cache import Layer, remove
@@ -47,7 +47,7 @@ def install(bzimage: Path, release: str, work: Path, folder: Path) -> None:
     if not modules.exists() and (work / "usr/lib/modules").is_dir():
         (work / "usr/lib/modules").rename(modules)
     (modules / release).mkdir(parents=True, exist_ok=True)  # a kernel may have everything built in
-    process.check(["depmod", "--basedir", work, release])
+    disks.run(["depmod", "--basedir", work, release])
     shutil.copyfile(bzimage, folder / "vmlinuz")
     modules.rename(folder / "modules")
     (folder / "release").write_text(release)
@@ -75,7 +75,7 @@ def initramfs(kernel: Layer) -> Layer:
             name = module.name.partition(".")[0]
             (tree / "modules" / f"{position:02d}-{name}.ko").write_bytes(_uncompressed(module))
         names = "\n".join(str(path.relative_to(tree)) for path in sorted(tree.rglob("*")))
-        process.check(
+        disks.run(
             ["cpio", "--quiet", "-o", "-H", "newc", "-R", "0:0", "-O", folder / "initramfs"],
             stdin=names.encode(),
             cwd=tree,
@@ -88,7 +88,7 @@ def initramfs(kernel: Layer) -> Layer:
 def _uncompressed(module: Path) -> bytes:
     """busybox cannot load every compression that kernels ship their modules in."""
     program = {".xz": "xz", ".zst": "zstd", ".gz": "gzip"}.get(module.suffix)
-    return process.check([program, "-dc", module]).stdout if program else module.read_bytes()
+    return disks.run([program, "-dc", module]).stdout if program else module.read_bytes()
 
 
 def _load_order(modules: Path) -> list[Path]:

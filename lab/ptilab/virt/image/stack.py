@@ -71,7 +71,12 @@ class Image:
         )
 
     def on_host(
-        self, cpus: Sequence[int] = (), scratch: Path | None = None
+        self,
+        cpus: Sequence[int] = (),
+        scratch: Path | None = None,
+        *,
+        memory_nodes: Sequence[int] = (),
+        memory_mib: int | None = None,
     ) -> contextlib.AbstractContextManager[Machine]:
         trees = {f"{EXTRAS_DIR}/{name}": layer for name, layer in self.extras.items()}
         if self.kernel_tree:
@@ -81,4 +86,6 @@ class Image:
             read_only={place: layer.path / "tree" for place, layer in trees.items()},
             writable={SCRATCH_DISK: scratch} if scratch else {},
             cpus=cpus,
+            memory_nodes=memory_nodes,
+            memory_mib=memory_mib,
         )
