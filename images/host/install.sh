@@ -10,7 +10,7 @@ if [ "$(uname -sm)" != "Linux x86_64" ]; then
 fi
 
 missing=
-if command -v apt-get > /dev/null; then
+if [ -f /etc/debian_version ]; then # not by apt-get, which Fedora has for mmdebstrap
     for package in "$@"; do
         state=$(dpkg-query -W -f '${db:Status-Status}' "$package" 2> /dev/null || true)
         if [ "$state" != installed ]; then missing="$missing $package"; fi
