@@ -4,6 +4,7 @@ import contextlib
 import os
 
 from ptilab.doctor.checks import examine
+from ptilab.virt.image.debian import KEYRING
 
 CPU = "sys/devices/system/cpu"
 NOBODY = 65534
@@ -24,7 +25,7 @@ FILES = {
     f"{CPU}/smt/active": "0",
     f"{CPU}/vulnerabilities/meltdown": "Mitigation: PTI",
     "usr/lib64/libvirt/connection-driver/libvirt_driver_qemu.so": "",
-    "usr/share/keyrings/debian-archive-keyring.gpg": "",
+    "etc/os-release": "ID=debian",
     "etc/subuid": f"{os.geteuid()}:100000:65536",
     "etc/subgid": f"{os.geteuid()}:100000:65536",
 }
@@ -41,6 +42,8 @@ def make_host(root, files=None, *, flags=INTEL, bugs="cpu_meltdown mds", cpus=2)
         if text is not None:
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_text(text + "\n")
+    (root / "usr/share/keyrings").mkdir(parents=True, exist_ok=True)
+    (root / KEYRING.relative_to("/")).write_bytes(KEYRING.read_bytes())
     return root
 
 

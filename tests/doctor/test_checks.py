@@ -2,10 +2,12 @@ import shutil
 
 import pytest
 
+from ptilab.doctor import trials
 from ptilab.doctor.checks import examine
 from ptilab.doctor.render import as_text
 from ptilab.errors import InputError
-from ptilab.model import Accelerator
+from ptilab.model import Accelerator, Finding, Severity
+from ptilab.virt import memory
 from tests.doctor.hosts import CPU, finding, make_host
 
 VM = "lm vmx pcid invpcid hypervisor"
@@ -27,11 +29,19 @@ def free_gb(monkeypatch):
     return set_free
 
 
-def test_a_tuned_host_has_nothing_to_mend(root):
+@pytest.fixture(autouse=True)
+def programs_work(monkeypatch):
+    """Trying them takes time, and has its own tests."""
+    found = [Finding("programs", Severity.OK, "")]
+    monkeypatch.setattr(trials, "examine", lambda *_, **__: found)
+
+
+def test_a_tuned_host_has_nothing_to_mend(root, monkeypatch):
+    monkeypatch.setattr(memory, "why_unlimited", lambda: "")
     diagnosis = examine(root=make_host(root))
     assert [(each.topic, each.severity) for each in diagnosis.host.findings] == [
         (topic, "ok")
-        for topic in "accelerator host pcid meltdown programs disk memory "  # noqa: SIM905
+        for topic in "accelerator host pcid meltdown programs disk memory limit placement "  # noqa: SIM905
         "governor turbo smt load guests".split()
     ]
     assert diagnosis.host.accelerator is Accelerator.KVM
@@ -170,6 +180,26 @@ def test_a_cache_that_cannot_be_written_is_an_error(root):
         "error",
         f"cannot write to the cache {root}/cache/ptilab",
     )
+
+
+def test_a_cache_in_memory_is_told_before_the_run(root, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", "/dev/shm/cache")
+    found = finding(make_host(root), "scratch")
+    assert found.message == "the cache is in memory (tmpfs), so fio's disk job is left out"
+
+
+@pytest.mark.parametrize(
+    ("files", "severity", "message"),
+    [
+        ({}, "ok", "measured work runs on CPU 2-3"),
+        ({f"{CPU}/isolated": "2-3"}, "warning", "the host's turn is left out: isolcpus stops"),
+        ({"sys/devices/cpu_atom/cpus": "3"}, "warning", "include efficiency cores (3)"),
+    ],
+)
+def test_placement_is_told_with_its_drawbacks(root, files, severity, message):
+    make_host(root, {f"{CPU}/online": "0-3", **files})
+    found = finding(root, "placement", vcpus=2, cpus=(2, 3))
+    assert (found.severity, message in found.message) == (severity, True)
 
 
 def test_an_arm_host_cannot_run_the_lab(root):

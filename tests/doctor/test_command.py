@@ -1,6 +1,7 @@
 """`ptilab doctor` on the machine that runs the tests."""
 
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -23,11 +24,20 @@ def test_json_has_the_documented_keys_and_a_fix_for_every_fault():
         assert bool(each["fix"]) is (each["severity"] != "ok")
 
 
-def test_a_host_without_the_programs_exits_1_and_names_the_packages(tmp_path):
-    done = doctor(PATH=str(tmp_path))
+def test_the_callers_path_and_python_do_not_reach_the_systems_programs(tmp_path):
+    for name in ("python3", "virt-install", "bwrap"):
+        (tmp_path / name).write_text("#!/bin/sh\nexit 1\n")
+        (tmp_path / name).chmod(0o755)
+    (tmp_path / "gi.py").write_text("raise ImportError")
+    modules = os.pathsep.join([str(tmp_path), *sys.path])
+    done = doctor(PATH=str(tmp_path), PYTHONPATH=modules)
+    assert (done.returncode, "libvirt found /" in done.text) == (0, True), done.text
+
+
+def test_a_libvirt_that_cannot_load_its_driver_exits_1(tmp_path):
+    done = doctor(LIBVIRT_DRIVER_DIR=str(tmp_path))
     assert done.returncode == 1
-    assert "sudo apt install qemu-system-x86 qemu-utils" in done.text
-    assert "sudo dnf install qemu-system-x86-core qemu-img" in done.text
+    assert "cannot open qemu:///embed" in done.text
 
 
 def test_an_unknown_accelerator_is_bad_usage():

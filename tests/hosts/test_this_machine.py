@@ -1,7 +1,5 @@
 """The real host's end of the lab, with this very machine as the host behind ssh."""
 
-import shutil
-
 import pytest
 
 from ptilab.model import Status
@@ -14,17 +12,14 @@ pytestmark = pytest.mark.guests
 
 def test_one_command_prepares_a_host_and_the_image_is_copied_once(lab_of, tmp_path):
     (home := tmp_path / "a home").mkdir()
-    (few := tmp_path / "bin").mkdir()
-    for name in ("sh", "cat", "dirname", "grep"):
-        (few / name).symlink_to(shutil.which(name))
-    lab = lab_of(a=shell_in(home), sparse=shell_in(home, PATH=str(few)))
+    lab = lab_of(a=shell_in(home), sparse=shell_in(home, LIBVIRT_DRIVER_DIR=str(home)))
     lab.options[-2] = "--host=a"
 
     ready = run([*PTILAB, "prepare", f"--ssh-config={lab.config}", "a"])
     assert (ready.returncode, ready.stdout[:9]) == (0, "Ready: a:"), ready.stderr
     lacking = lab.run("--host=sparse")
     assert (lacking.returncode, lab.results.exists()) == (2, False)
-    assert "sparse: missing to run guests: qemu-system-x86_64" in lacking.stderr
+    assert "sparse: cannot open qemu:///embed" in lacking.stderr
 
     done = lab.run("--rounds=1", "--pti=on", "--accel=tcg")
     assert (done.returncode, "a: copying 3 parts" in done.stderr) == (0, True), done.stderr

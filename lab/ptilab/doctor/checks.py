@@ -1,14 +1,16 @@
-"""Whether this host can run the lab, and how well. It changes nothing and starts no guest."""
+"""Gathers the findings, in the order that they are shown."""
 
 import platform
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from ptilab import paths
-from ptilab.doctor import cpu, noise, programs, room
+from ptilab.doctor import cpu, noise, placement, room, trials
 from ptilab.doctor.system import System
 from ptilab.errors import InputError
 from ptilab.model import Accelerator, Finding, Host, Severity
+from ptilab.virt import connection
 from ptilab.virt.accelerator import choose
 
 
@@ -46,6 +48,9 @@ def examine(
     *,
     image_cached: bool = False,
     guest_memory_mib: int = 2048,
+    vcpus: int = 1,
+    cpus: Collection[int] = (),
+    uri: str = connection.EMBED,
     root: Path = Path("/"),
 ) -> Diagnosis:
     """Raises `InputError` where KVM is wanted and unusable, or the host is not Linux."""
@@ -58,9 +63,12 @@ def examine(
         cpu.virtual(facts),
         cpu.pcid(facts, choice),
         cpu.meltdown(facts),
-        *programs.examine(system, image_cached=image_cached),
+        *trials.examine(system, choice.accelerator, uri, image_cached=image_cached),
         room.disk(paths.cache_dir(), image_cached=image_cached),
+        *room.direct_reads(paths.cache_dir()),
         room.memory(system, guest_memory_mib),
+        placement.memory_limit(),
+        *placement.cpus(system, vcpus, cpus),
         *noise.examine(system, facts),
     )
     host = Host(platform.node(), facts, choice.accelerator, choice.reason, findings)

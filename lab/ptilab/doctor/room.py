@@ -1,12 +1,15 @@
 """Free disk and memory."""
 
+import contextlib
 import os
 import re
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 from ptilab.doctor.system import System
 from ptilab.model import Finding, Severity
+from ptilab.workloads import scratch
 
 _CACHE_GB = 6  # every image and the scratch disk
 _SMALLEST_IMAGE_GB = 1  # below this, no image can be built
@@ -15,9 +18,13 @@ _QEMU_MIB = 512  # QEMU and the lab themselves, beside the guest's memory
 _MOVE = "or set XDG_CACHE_HOME to a folder elsewhere"
 
 
+def _nearest(cache: Path) -> Path:
+    """The cache may not exist yet, and asking must not create it."""
+    return next(folder for folder in (cache, *cache.parents) if os.path.exists(folder))  # noqa: PTH110
+
+
 def disk(cache: Path, *, image_cached: bool) -> Finding:
-    # The cache may not exist yet, and asking must not create it.
-    nearest = next(folder for folder in (cache, *cache.parents) if os.path.exists(folder))  # noqa: PTH110
+    nearest = _nearest(cache)
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
         return Finding(
             "disk",
@@ -37,6 +44,17 @@ def disk(cache: Path, *, image_cached: bool) -> Finding:
         f"only {message}; the lab takes about {wanted} GB",
         f"free some space there, {_MOVE}",
     )
+
+
+def direct_reads(cache: Path) -> Iterator[Finding]:
+    with contextlib.suppress(OSError):  # a full or closed folder, which `disk` reports
+        if why := scratch.why_unfit(_nearest(cache)):
+            yield Finding(
+                "scratch",
+                Severity.WARNING,
+                f"the cache {why}, so fio's disk job is left out",
+                "set XDG_CACHE_HOME to a folder on a disk, with a file system such as ext4 or XFS",
+            )
 
 
 def memory(system: System, guest_mib: int) -> Finding:

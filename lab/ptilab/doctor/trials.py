@@ -1,0 +1,158 @@
+"""Tries what a run will do with the installed programs, short of starting a guest."""
+
+import os
+import pwd
+from collections.abc import Iterator
+
+from ptilab import process
+from ptilab.doctor import programs
+from ptilab.doctor.system import System
+from ptilab.errors import LabError
+from ptilab.model import Accelerator, CpuModel, Finding, Severity
+from ptilab.virt import connection, domain, namespaces, sandbox
+from ptilab.virt.image import debian
+
+# A setting, the value at which it refuses user namespaces, and the fix.
+_NAMESPACE_SETTINGS = (
+    (
+        "user.max_user_namespaces",
+        "0",
+        "run the lab as root, which needs none; or allow them to every user with "
+        "`sudo sysctl user.max_user_namespaces=15000`",
+    ),
+    (
+        "kernel.unprivileged_userns_clone",
+        "0",
+        "run the lab as root; or allow them to every user with "
+        "`sudo sysctl kernel.unprivileged_userns_clone=1`",
+    ),
+    (
+        "kernel.apparmor_restrict_unprivileged_userns",
+        "1",
+        "in ptilab's source folder, run `scripts/setup`, which adds an AppArmor profile "
+        "for the lab and changes no setting",
+    ),
+)
+
+
+def examine(
+    system: System, accelerator: Accelerator, uri: str, *, image_cached: bool
+) -> list[Finding]:
+    """A program is tried only when those that it needs are there, so each fault is told once."""
+    # With the image in the cache nothing is built, so what only building needs can wait.
+    building = Severity.WARNING if image_cached else Severity.ERROR
+    to_run = list(programs.missing_to_run(system)) or [
+        *(list(_libvirt_account(system, uri)) or _qemu(system, uri)),
+        *_virt_install(system, accelerator),
+        *_sandbox(system, building),
+    ]
+    to_build = list(programs.missing_to_build(system, building)) or [*_keyring(system, building)]
+    if os.geteuid():
+        to_build += _subordinate_ids(system, building)
+    if not (to_run or to_build or image_cached):
+        to_build += _mmdebstrap()
+    if to_run or to_build:
+        return to_run + to_build
+    tried = f"virt-install and the sandbox ran, and libvirt found {connection.emulator(uri)}"
+    return [Finding("programs", Severity.OK, f"all are installed; {tried}")]
+
+
+def _libvirt_account(system: System, uri: str) -> Iterator[Finding]:
+    """For root, Debian's driver looks it up before reading any setting. Only the daemon adds it."""
+    if os.geteuid() or uri != connection.EMBED or programs.family(system) != "debian":
+        return
+    try:
+        pwd.getpwnam("libvirt-qemu")
+    except KeyError:
+        yield Finding(
+            "libvirt",
+            Severity.ERROR,
+            "for root, libvirt's QEMU driver does not start without the account libvirt-qemu",
+            "run `useradd --system --user-group libvirt-qemu`, or run the lab as an ordinary user",
+        )
+
+
+def _qemu(system: System, uri: str) -> Iterator[Finding]:
+    try:
+        if connection.emulator(uri) is None:
+            yield programs.lacking(system, [programs.QEMU], Severity.ERROR, "to run guests")
+    except LabError as error:
+        yield Finding("libvirt", Severity.ERROR, error.cause, error.fix)
+
+
+def _virt_install(system: System, accelerator: Accelerator) -> Iterator[Finding]:
+    try:
+        domain.template(CpuModel("kvm64"), accelerator)
+    except LabError as error:
+        yield Finding(
+            "programs",
+            Severity.ERROR,
+            f"virt-install cannot describe a guest: {error.cause}",
+            "install it again: it needs the system's own Python, with that Python's modules",
+        )
+
+
+def _sandbox(system: System, severity: Severity) -> Iterator[Finding]:
+    """Sysctls, AppArmor and a container's seccomp filter can each refuse it."""
+    said = (namespaces.refusal() if os.geteuid() else "") or sandbox.refusal()
+    if not said:
+        return
+    cause, fix = "", "run the lab outside a container, or in one that may create namespaces"
+    for setting, refusing, remedy in _NAMESPACE_SETTINGS if os.geteuid() else ():
+        if system.read(f"proc/sys/{setting.replace('.', '/')}") == refusing:
+            cause, fix = f", because {setting} is {refusing}", remedy
+            break
+    yield Finding(
+        "namespaces",
+        severity,
+        f"cannot create the namespaces that building the image and the host's turn need{cause}: "
+        + said,
+        fix,
+    )
+
+
+def _keyring(system: System, severity: Severity) -> Iterator[Finding]:
+    """A key's signatures on itself hold its fingerprint as plain bytes, so this needs no gpg."""
+    keyring = (system.root / debian.KEYRING.relative_to("/")).read_bytes()
+    if bytes.fromhex(debian.SIGNING_KEY) not in keyring:
+        yield Finding(
+            "keyring",
+            severity,
+            f"{debian.KEYRING} lacks the key of Debian {debian.SUITE}, the image's source",
+            debian.KEYRING_FIX,
+        )
+
+
+def _subordinate_ids(system: System, severity: Severity) -> Iterator[Finding]:
+    """The image's files belong to many users, whom an ordinary user can only map to these."""
+    uid = os.geteuid()
+    try:
+        user = pwd.getpwuid(uid).pw_name
+    except KeyError:
+        user = str(uid)
+    for path in ("etc/subuid", "etc/subgid"):
+        owners = {line.partition(":")[0] for line in system.read(path).splitlines()}
+        if not owners & {user, str(uid)}:
+            yield Finding(
+                "namespaces",
+                severity,
+                f"/{path} gives {user} no range of ids, which building the guest image needs",
+                "with a range that is free there, run `sudo usermod --add-subuids 200000-265535 "
+                f"--add-subgids 200000-265535 {user}`",
+            )
+            return
+
+
+def _mmdebstrap() -> Iterator[Finding]:
+    """Its helper maps this user's ranges of ids as a build does. Root maps none."""
+    trial = ["--unshare-helper", "/bin/true"] if os.geteuid() else ["--version"]
+    done = process.run(
+        namespaces.permitted(["mmdebstrap", *trial]), env=process.system_env(), timeout=120
+    )
+    if done.returncode:
+        yield Finding(
+            "programs",
+            Severity.ERROR,
+            f"mmdebstrap cannot start: {done.last_words()}",
+            "mend what it names, or run the lab as root",
+        )
