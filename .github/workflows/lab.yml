@@ -1,0 +1,82 @@
+# Runs the lab on a hosted runner's KVM. In a fork: Actions, "Lab on KVM", "Run workflow".
+# A runner is a shared virtual machine, so its guests are nested and its timings are noisy.
+name: Lab on KVM
+
+on:
+  workflow_dispatch:
+    inputs:
+      cpu-model:
+        description: CPU models, with commas between them
+        default: kvm64,Haswell,host
+      rounds:
+        description: Rounds of boots (a number, or auto)
+        default: "6"
+      options:
+        description: More options, such as --max-slowdown 5 --must-settle
+        default: ""
+
+permissions:
+  contents: read
+
+jobs:
+  lab:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 300
+    env:
+      RESULTS: results/run
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+
+      # Joining the group kvm would take a new login.
+      - name: Let this user open /dev/kvm
+        run: |
+          echo "KERNEL==\"kvm\", OWNER=\"$USER\"" | sudo tee /etc/udev/rules.d/99-ptilab.rules
+          sudo udevadm control --reload-rules
+          sudo udevadm trigger --settle --name-match=kvm
+
+      - name: Install
+        run: scripts/setup
+
+      - name: Restore the guest image
+        id: image
+        uses: actions/cache/restore@v4
+        with:
+          path: ~/.cache/ptilab/images
+          key: image-${{ hashFiles('images/**', 'lab/ptilab/virt/image/*.py') }}
+          restore-keys: image-
+
+      - name: Check the runner
+        run: .venv/bin/ptilab doctor --accel kvm
+
+      # The inputs pass through the environment, so the shell never runs them as code.
+      - name: Measure
+        timeout-minutes: 270 # leaves time to keep what was measured
+        env:
+          CPU_MODEL: ${{ inputs.cpu-model }}
+          ROUNDS: ${{ inputs.rounds }}
+          OPTIONS: ${{ inputs.options }}
+        run: |
+          read -ra options <<< "$OPTIONS"
+          scripts/lab --accel=kvm --results="$RESULTS" --junitxml=results/junit.xml \
+            --cpu-model="$CPU_MODEL" --rounds="$ROUNDS" "${options[@]}"
+
+      # The run folder is made once the image is whole. The rest also follows a failed gate.
+      - name: Save the guest image
+        if: ${{ !cancelled() && hashFiles('results/run/run.json') && steps.image.outputs.cache-hit != 'true' }}
+        uses: actions/cache/save@v4
+        with:
+          path: ~/.cache/ptilab/images
+          key: ${{ steps.image.outputs.cache-primary-key }}
+
+      - name: Keep the run folder
+        if: ${{ always() && hashFiles('results/run/run.json') }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: run-${{ github.run_number }}-${{ github.run_attempt }}
+          path: results
+
+      - name: Put the report in the summary
+        if: ${{ always() && hashFiles('results/run/run.json') }}
+        run: .venv/bin/ptilab report "$RESULTS" --markdown >> "$GITHUB_STEP_SUMMARY"
