@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 
 NOTHING = "-"
-AS_MULTIPLE = 2.0  # from +200% on, "3.0x" reads better
 
 
 def plain(text: str) -> str:
@@ -28,14 +27,28 @@ def percent(fraction: float) -> str:
     return f"{fraction * 100:g}%"
 
 
+def is_large(fraction: float) -> bool:
+    """A doubling or a halving, or more. Percentages hide those: -97% and -98% look alike."""
+    return not -0.5 < fraction < 1
+
+
+def factor(fraction: float) -> str:
+    """How many times the larger value holds the smaller: "36" for -97.2% and for +3500%."""
+    ratio = max(1 + fraction, 1e-9)
+    times = max(ratio, 1 / ratio)
+    return ">9999" if times > 9999 else f"{times:.{1 if times < 9.95 else 0}f}"
+
+
 def change(fraction: float | None) -> str:
     if fraction is None:
         return NOTHING
-    if fraction >= 9999:
-        return ">9999x"
-    if fraction >= AS_MULTIPLE:
-        return f"{fraction + 1:.{1 if fraction < 99 else 0}f}x"
-    return f"{fraction:+z.{0 if fraction >= 0.9995 else 1}%}"
+    if is_large(fraction):
+        return f"{factor(fraction)}x{' lower' if fraction < 0 else ''}"
+    return f"{fraction:+z.1%}"
+
+
+def sentence(clause: str) -> str:
+    return f"{clause[:1].upper()}{clause[1:].rstrip('.')}."
 
 
 def yes(state: bool) -> str:

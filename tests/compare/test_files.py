@@ -103,7 +103,7 @@ def test_globs_are_expanded_and_a_file_counts_once(ptilab, tmp_path):
 
 def test_a_page_is_written_only_on_request_and_never_over_a_result(compare, tmp_path):
     sides = [hyperfine(**{"<b>x</b>": [seconds, seconds + 0.1]}) for seconds in (1, 2)]
-    assert "| real" in compare(*sides, "--markdown").out
+    assert "| Real time (s)" in compare(*sides, "--markdown").out
     assert {path.name for path in tmp_path.iterdir()} == {"old.txt", "new.txt"}
     assert compare(*sides, "--html", "page.html").status == 0
     page = (tmp_path / "page.html").read_text()

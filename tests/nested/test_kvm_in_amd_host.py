@@ -128,7 +128,7 @@ def test_a_flag_that_the_host_cannot_give_skips_the_boot_by_name(run):
 
 def test_the_report_calls_the_host_virtual_and_pcid_not_measurable(outcome):
     report = " ".join((outcome / "stdout").read_text().split())
-    assert "host (virtual)" in report
+    assert "host (virtual)" in (outcome / "run/report.html").read_text()
     assert "Not measurable on this host: it shows no PCID itself" in report
     assert "Emulated run: the host is itself emulated." in report
     assert (outcome / "run/report.html").is_file()

@@ -60,10 +60,10 @@ def test_the_labs_own_check_of_the_toggle_passes(default_lab):
 
 def test_the_report_says_what_pcid_gives_back_and_which_model_to_use(default_lab):
     report = words(default_lab)
-    assert "about 69% of the cost on host-passthrough (+32.0% becomes +10.0%)" in report
+    assert "gives back about 69% of PTI's cost" in report
     assert "Keep PTI on, and use or ask for a CPU model that shows PCID: Haswell" in report
     assert "or host-passthrough, not kvm64." in report
-    assert "host-passthrough ties live migration" in report
+    assert "host-passthrough limits live migration" in report
     assert "Haswell-noTSX" in report
     assert "not measurable" not in report
 

@@ -18,7 +18,7 @@ def test_a_plan_can_contrast_ptis_cost_in_two_configurations():
     (found,) = (each for each in analyse(run).contrasts if each.title == "by clock")
     assert (found.kind, found.verdict) == ("pti-cost-change", "worse")
     assert found.change == pytest.approx(0.2)
-    assert "| syscall (getppid) | +10.0% | +32.0% | +20.0% |" in Report.of(run).markdown()
+    assert "| System call | 20.0% slower | 20.0 to 20.0% | worse |" in Report.of(run).markdown()
 
 
 def test_what_pti_adds_to_an_io_is_shared_among_its_counted_calls():

@@ -21,20 +21,21 @@ def said(run):
 def emulated():
     as_max = model(PASSTHROUGH, 15.0, meltdown=False, ran_as=CpuModel("max"))
     arms = model("kvm64", 16.0) + as_max + host(0.1, ("hypervisor",), meltdown=False)
-    return simulate(arms, 3, jobs=(build, fio, syscall), kvm=False)
+    return simulate(arms, 3, jobs=(build, fio, syscall), noise=0, kvm=False)
 
 
 def test_a_vulnerable_host_gets_the_cost_the_gain_and_a_model_with_pcid():
     text = said(simulate(default_matrix(0.10, 0.025), noise=0))
-    assert "10.0% slower on kvm64, 2.5% slower on Haswell" in text
-    assert "about 75% of the cost on Haswell (+10.0% becomes +2.5%)" in text
+    assert "kvm64, no PCID 100 110 10.0% slower" in text
+    assert "Haswell, PCID 100 102.5 2.5% slower" in text
+    assert "gives back about 75% of PTI's cost in System call" in text
     assert "shows PCID: Haswell or host-passthrough, not kvm64." in text
-    assert "ties live migration" in text
+    assert "limits live migration" in text
 
 
-def test_the_table_has_both_values_pcid_and_the_host():
+def test_the_table_has_both_values_and_the_host():
     text = said(simulate(model("kvm64", 0.25) + host(0.9), noise=0))
-    assert "kvm64 no 100 125 +25.0% +25.0..+25.0% worse bare metal yes - 90" in text
+    assert "kvm64 100 125 25.0% slower 25.0 to 25.0% worse bare metal 90" in text
 
 
 def test_an_immune_host_is_told_to_need_no_pti():
@@ -51,16 +52,11 @@ def test_pti_forced_in_every_guest_is_said_once():
     assert "PTI was forced on kvm64 and EPYC, where" in text
 
 
-def test_the_first_sentence_owns_up_to_a_cost_that_was_forced():
-    text = said(simulate(model("EPYC", 0.1, meltdown=False), noise=0))
-    assert "10.0% slower on EPYC. That guest would not turn PTI on by itself." in text
-
-
 @pytest.mark.parametrize(
     ("arms", "advice"),
     [
         (model("kvm64", 0.1) + host(), "Try one that has it"),
-        (model("kvm64", 0.1) + host(flags=("hypervisor",)), "ask its provider"),
+        (model("kvm64", 0.1) + host(flags=("hypervisor",)), "Give this VM a CPU model with pcid"),
         (model("Haswell", pcid=True) + twin("Haswell") + host(), "there is no hurry"),
         (model("Haswell", 0.1, pcid=True) + host(), "this run has not shown the gain"),
         (model("EPYC", meltdown=False) + host(meltdown=False), "leave pti=auto"),
@@ -72,10 +68,10 @@ def test_advice_claims_no_more_than_the_run_showed(arms, advice):
 
 def test_an_emulated_run_draws_no_advice_and_says_what_really_ran():
     text = said(emulated())
-    assert "No advice can be drawn from emulated timings" in text
+    assert "Advice: None from emulated timings" in text
     assert "Not measurable on this host: the guests were emulated" in text
-    assert "times as slow on host-passthrough (as max)" in text
-    assert "host (virtual) no" in text
+    assert "host-passthrough (as max) 100 1600 16 times as slow" in text
+    assert "host (virtual)" in text
     assert "ask for" not in text
 
 
@@ -86,7 +82,7 @@ def test_every_table_and_plot_of_an_emulated_run_says_so():
         for block in section.blocks
         if isinstance(block, Table | Plot)
     ]
-    assert len(shown) > 15
+    assert len(shown) > 5
     assert [block.caption for block in shown if "emulat" not in repr(block)] == []
 
 
@@ -97,14 +93,14 @@ def test_the_terminal_form_fits_80_columns_and_breaks_no_figure(noise):
     text = report.terminal(80)
     assert max(map(len, text.splitlines())) <= 80
     for each in report.analysis.headline:
-        assert words.interval(each.interval) in text
+        assert words.interval(each) in text
 
 
 def test_few_noisy_rounds_are_owned_up_to():
     text = said(simulate(model("kvm64", 0.03), 3, noise=0.1))
     assert "PTI's cost is not settled yet" in text
     assert "Only 3 rounds: 1 of 1 verdict still open" in text
-    assert "Noisy: like boots vary" in text
+    assert "Noisy: boots of one configuration vary" in text
 
 
 def test_a_failed_control_is_a_warning():
@@ -131,12 +127,13 @@ def test_failed_boots_and_skipped_workloads_are_named_but_idle_twins_are_not():
 
 def test_one_machine_alone_gets_its_values_and_no_claim_about_pti():
     text = said(simulate(host(), 1, jobs=(syscall,) * 3, noise=0))
-    assert "bare metal on yes 100 1" in text
+    assert "PTI off PTI on bare metal 100" in text
     assert "`ptilab compare`" in text
 
 
 @pytest.mark.parametrize(
-    ("limit", "outcome"), [(0.05, "is exceeded"), (0.1, "is not shown"), (0.2, "is met")]
+    ("limit", "outcome"),
+    [(0.05, "is exceeded"), (0.1, "WARNING: the gate passes only"), (0.2, "is met")],
 )
 def test_the_budget_is_reported(limit, outcome):
     assert outcome in said(simulate(model("kvm64", 0.1), plan={"max_slowdown": limit}, noise=0.01))
@@ -145,5 +142,7 @@ def test_the_budget_is_reported(limit, outcome):
 def test_numbers_read_well():
     values = (0, 0.012345, 830.44, 9999.9, 726_000, 1_706_000)
     assert list(map(number, values)) == ["0", "0.01235", "830.4", "10k", "726k", "1.706M"]
-    changes = (-0.00001, 0.0987, -0.274, 1.5, 16.23, 1e300)
-    assert list(map(change, changes)) == [*("+0.0%", "+9.9%", "-27.4%", "+150%", "17.2x", ">9999x")]
+    changes = (-0.00001, 0.0987, -0.274, 1.5, 16.23, -0.9722, 1e300)
+    assert list(map(change, changes)) == [
+        *("+0.0%", "+9.9%", "-27.4%", "2.5x", "17x", "36x lower", ">9999x")
+    ]

@@ -31,7 +31,7 @@ def ptilab(capsys):
 
 def test_report_ends_with_the_path_of_the_page_it_wrote(ptilab, folder):
     assert ptilab("report", folder).out.endswith(f"\nReport: {folder}/report.html\n")
-    assert "25.0% slower on kvm64" in (folder / "report.html").read_text()
+    assert "25.0% slower" in (folder / "report.html").read_text()
 
 
 def test_json_has_the_public_keys(ptilab, folder):
@@ -82,7 +82,7 @@ def test_a_newer_format_is_refused_by_name(ptilab, folder, command):
 
 def test_a_page_that_cannot_be_written_does_not_cost_the_verdicts(tmp_path):
     text = publish(simulate(model("kvm64", 0.25)), tmp_path / "gone/away", 80)
-    assert "worse" in text
+    assert "25.0% slower" in text
     assert text.splitlines()[-1].startswith("No report page: cannot write")
 
 
@@ -106,9 +106,14 @@ def test_export_has_a_row_a_measurement(ptilab, folder):
         "unit": "ns",
         "emulated": True,
         "virtual": True,
+        "run": "run",
+        "started": "2026-01-01T00:00:00+00:00",
     }
     line = "lab1,host,host,,Made-up CPU,6.1.0,true,true,1,syscall,getppid,ns_per_call,100.0,ns"
-    assert f"{line},false,false" in ptilab("export", folder).out.splitlines()
+    assert (
+        f"{line},false,false,run,2026-01-01T00:00:00+00:00"
+        in ptilab("export", folder).out.splitlines()
+    )
 
 
 @pytest.mark.parametrize("name", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1", "\r=1"])
@@ -147,7 +152,7 @@ def test_a_sheet_shows_bare_contrasts_and_adds_no_claim_about_pti():
     contrasts = unpaired([Samples(**names, better=HIGHER, before=(1e6,), after=(726e3,))])
     sheet = Sheet("old against new", contrasts, notes=["one boot a side"], warnings=["unlike jobs"])
     for text in (sheet.terminal(80), sheet.markdown(), sheet.html()):
-        for expected in ("old against new", "-27.4%", "one boot a side", "unlike jobs"):
+        for expected in ("old against new", "27.4% slower", "one boot a side", "unlike jobs"):
             assert expected in text
         assert "PTI" not in text
     assert json.loads(sheet.json())["contrasts"][0]["interval"] is None

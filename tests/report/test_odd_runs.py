@@ -36,5 +36,10 @@ def test_extreme_values_and_missing_boots(values, early):
     info = replace(RUN.info, plan=replace(RUN.info.plan, until_settled=early))
     report = Report.of(replace(RUN, info=info, records=tuple(boots)))
     assert len(json.loads(report.json())["contrasts"]) == len(report.analysis.contrasts)
-    for text in (report.terminal(80), report.markdown(), page.render(report.document)):
+    for text in (
+        report.ending(80),
+        report.terminal(80),
+        report.markdown(),
+        page.render(report.document),
+    ):
         assert not re.search(r"\b(nan|inf)\b|\d{20}", text)

@@ -22,6 +22,7 @@ def browser():
 def show(browser, tmp_path):
     """Opens a run's page, and fails if it asks for anything else or logs an error."""
     page = browser.new_page(offline=True)
+    page.set_default_timeout(10_000)
     events = []
     page.on("request", lambda request: events.append(request.url))
     page.on("console", lambda message: events.append(message.text))
@@ -45,13 +46,13 @@ def section(page, title):
     return page.locator("section", has=page.locator("h2", has_text=title))
 
 
-def test_the_page_opens_with_the_answer_and_has_every_section(show, run):
+def test_the_page_opens_with_the_picture_and_has_every_section(show, run):
     page = show(run)
     assert page.locator("h2").all_inner_texts() == [
-        "The answer",
         "What PTI costs",
+        "The answer",
         "What PCID gives back",
-        "Guest beside host",
+        "Guest against host",
         "Where the time goes",
         "Every boot, in run order",
         "Beside published figures",
@@ -63,14 +64,14 @@ def test_the_page_opens_with_the_answer_and_has_every_section(show, run):
     assert page.locator("pre").inner_text() == "ptilab run --rounds 6"
 
 
-def test_a_forest_plot_puts_a_cost_on_its_tick(show):
-    page = show(simulate(model("kvm64", 0.10), noise=0))
+def test_the_picture_puts_a_cost_on_its_tick(show):
+    page = show(simulate(model("kvm64", 0.08), noise=0))
 
     def middle(locator):
         box = locator.bounding_box()
         return box["x"] + box["width"] / 2
 
-    tick = page.locator(".forest text", has_text="+10%")
+    tick = page.locator(".scales .changes text", has_text="8%")
     assert middle(page.locator(".estimate")) == pytest.approx(middle(tick), abs=1.5)
 
 
@@ -83,10 +84,11 @@ def test_sys_time_is_stacked_on_user_time(show):
 
 def test_published_figures_are_marked_credited_and_about_this_runs_workloads(show):
     shown = section(show(simulate(model("kvm64", 0.25), jobs=(fio,), noise=0)), "published")
+    shown.locator("summary").click()
     assert [row.split("\t")[:5] for row in shown.locator("tbody tr").all_inner_texts()] == [
         ["guest", "published", "1M", "726k", "-27.4%"],
         ["bare metal, same machine", "published", "1.706M", "1.568M", "-8.1%"],
-        ["kvm64, no PCID: fio (memory)", "this run", "500k", "400k", "-20.0%"],
+        ["kvm64, no PCID: fio in memory", "this run", "500k", "400k", "-20.0%"],
     ]
     assert "Published figures: LWN" in shown.inner_text()
 
@@ -97,8 +99,8 @@ def test_nothing_overflows_or_shrinks_on_a_phone_or_on_paper(show, run, width, m
     page.emulate_media(media=media)
     page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert page.locator(".forest text").first.bounding_box()["height"] >= 12
-    assert page.locator(".forest svg").first.bounding_box()["width"] >= 200
+    assert page.locator(".scales text").first.bounding_box()["height"] >= 12
+    assert page.locator(".panel .values").first.bounding_box()["width"] >= 120
 
 
 def test_names_and_guest_output_stay_text(show):

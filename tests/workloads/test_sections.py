@@ -74,7 +74,7 @@ def test_a_lone_point_without_a_cost_is_drawn_too(cost, tmp_path):
 def test_activity_is_shown_and_exported_but_never_contrasted():
     run = simulate(model("kvm64", 2.0), jobs=[metered], noise=0)
     (fold,) = blocks(run, "What the kernel did", Folded)
-    assert fold.summary == "syscall (getppid): 20 to 60% in the kernel"
+    assert fold.summary == "System call: 20 to 60% in the kernel"
     assert fold.blocks[0].rows == (
         ("kvm64-nopti", "20", "-", "12k", "-"),
         ("kvm64-pti", "60", "-", "12k", "-"),
@@ -98,7 +98,7 @@ def test_a_stored_run_shows_rates_and_flames_with_pti_off_and_on(tmp_path):
     run = RunFolder.open(store(explained(STACKS), tmp_path / "run")).load()
     (rates,) = blocks(run, "System calls and flame graphs", Table)
     (fold,) = blocks(run, "System calls and flame graphs", Folded)
-    assert rates.rows == (("fio (memory), kvm64", "3M", "1M"),)
+    assert rates.rows == (("fio in memory, kvm64", "3M", "1M"),)
     assert [plot.caption for plot in fold.blocks] == ["PTI off", "PTI on"]
 
 

@@ -1,7 +1,8 @@
-"""`ptilab export DIR`."""
+"""`ptilab export DIR...`."""
 
 import argparse
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from ptilab import text
@@ -13,18 +14,33 @@ _WRITERS = {"csv": export.write_csv, "json": export.write_json}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", metavar="DIR", type=Path, help="a run folder, finished or not")
+    parser.add_argument(
+        "folders", metavar="DIR", nargs="+", type=Path, help="run folders, finished or not"
+    )
     parser.add_argument("--format", choices=_WRITERS, default="csv", help="default: csv")
 
 
 def main(args: argparse.Namespace) -> int:
-    run = RunFolder.open(args.folder).load()
+    # All are opened first, so that a wrong name leaves no half of a table behind.
+    folders = {path.resolve(): RunFolder.open(path) for path in args.folders}
+    distinct = len({path.name for path in folders}) == len(folders)
+    rows = (
+        row
+        for path, folder in folders.items()
+        for row in _rows(folder, path.name if distinct else str(path), len(folders) > 1)
+    )
+    _WRITERS[args.format](rows, sys.stdout)
+    return 0
+
+
+def _rows(folder: RunFolder, name: str, one_of_several: bool) -> Iterator[export.Row]:
+    run = folder.load()
     failed = [
         f"{boot.configuration.label} failed in round {boot.round}"
         for boot in run.records
         if boot.status is Status.FAILED
     ]
+    where = f" of {name}" if one_of_several else ""
     for line in (*run.left_out, *failed):
-        print(f"left out: {text.plain(line)}", file=sys.stderr)
-    _WRITERS[args.format](run, sys.stdout)
-    return 0
+        print(text.plain(f"left out{where}: {line}"), file=sys.stderr)
+    return export.rows(run, name)

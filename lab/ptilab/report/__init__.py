@@ -1,1 +1,11 @@
-"""Terminal tables, the HTML page and exports."""
+"""From an analysis to what people read: the ending of a run, its report, and its exports.
+
+`sections/` turns an analysis into a `document`: plain text, typed tables and plots, never markup.
+`terminal`, `markdown` and `page` print any document, and know nothing of what it is about.
+`publish` is the way in for a run, and `sheet` for a bare list of contrasts. `ending` is the short
+document that closes a run. `data` and `export` write JSON and CSV, whose keys are public.
+
+Sections share `names` (jobs, metrics and machines), `words` (changes and verdicts), `tables`
+(tables of contrasts) and `overview` (the rows of the main picture). `picture`, `plots`, `curves`
+and `flames` work out the geometry that the files of `templates/` draw.
+"""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from ptilab import text
-from ptilab.report.plots import Tick
+from ptilab.report.plots import Tick, round_step
 
 # Lines differ in their dashes as well as in colour.
 _COLOURS = ("var(--red)", "var(--blue)", "var(--ink)")
@@ -46,9 +46,7 @@ class Curves:
         left, right = min(exponents), max(*exponents, min(exponents) + 1)
         marked = range(math.ceil(left), math.floor(right) + 1)
         least, most = min(0, *(each.y for each in points)), max(0, *(each.y for each in points))
-        rough = round((most - least) / 5, 6) or 1
-        power = 10.0 ** math.floor(math.log10(rough))
-        step = next(power * digit for digit in (1, 2, 5, 10) if power * digit >= rough)
+        step = round_step(round((most - least) / 5, 6) or 1)
         bottom = math.floor(least / step + 0.1)
         top = max(bottom + 1, math.ceil(most / step - 1e-6))
 

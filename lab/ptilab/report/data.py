@@ -24,6 +24,7 @@ _KEYS = (
     "interval",
     "verdict_interval",
     "verdict",
+    "bound",
     "further_rounds",
     "notes",
 )
@@ -31,7 +32,8 @@ _KEYS = (
 
 def render(contrasts: Iterable[Contrast], **about: object) -> str:
     rows = [
-        {key: getattr(each, key) for key in _KEYS} | {"reason": each.reason or None}
+        {key: getattr(each, key) for key in _KEYS}
+        | {"reason": each.reason or None, "withheld": each.withheld or None}
         for each in contrasts
     ]
     return json.dumps({**about, "contrasts": rows}, indent=1, allow_nan=False)

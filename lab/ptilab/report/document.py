@@ -3,7 +3,13 @@
 Every string here is text, never markup: each form escapes what it must.
 """
 
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from enum import StrEnum
+
+# The one piece of markup that prose may hold. Its letters are harmless in every form.
+COMMAND = re.compile(r"`(ptilab [a-z -]+)`")
 
 
 @dataclass(frozen=True)
@@ -14,9 +20,22 @@ class Text:
 
 
 @dataclass(frozen=True)
+class Lede:
+    """The main finding, which the page sets under its title."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Alert:
+    """What no reader may miss. The page sets it under its title."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Bullets:
     items: tuple[str, ...]
-    named: bool = False  # each reads "name: text", and the page sets the name in bold
 
 
 @dataclass(frozen=True)
@@ -24,23 +43,72 @@ class Command:
     text: str
 
 
+class Holds(StrEnum):
+    TEXT = "text"  # may wrap
+    NUMBER = "number"  # aligned right
+    PHRASE = "phrase"  # would be misread if broken over two lines
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    holds: Holds
+
+
+def texts(*titles: str) -> tuple[Column, ...]:
+    return tuple(Column(title, Holds.TEXT) for title in titles)
+
+
+def numbers(*titles: str) -> tuple[Column, ...]:
+    return tuple(Column(title, Holds.NUMBER) for title in titles)
+
+
+def phrases(*titles: str) -> tuple[Column, ...]:
+    return tuple(Column(title, Holds.PHRASE) for title in titles)
+
+
+class Tone(StrEnum):
+    BAD = "bad"
+    GOOD = "good"
+    SAME = "same"
+    SMALL = "slight"  # too small to tell from none
+    OPEN = "open"
+    QUOTED = "quoted"  # the row is someone else's
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A cell that the page gives a colour and a sign."""
+
+    text: str
+    tone: Tone
+    note: str = ""  # in brackets after it; a narrow terminal moves it below the table
+
+    def __str__(self) -> str:
+        return f"{self.text} ({self.note})" if self.note else self.text
+
+
+Cell = str | Mark
+
+
 @dataclass(frozen=True)
 class Table:
     caption: str
-    columns: tuple[str, ...]
-    rows: tuple[tuple[str, ...], ...]
-    numeric: tuple[int, ...] = ()  # columns to align right
+    columns: tuple[Column, ...]
+    rows: tuple[tuple[Cell, ...], ...]
     detail: str = ""  # after the caption, in lighter type
 
 
 @dataclass(frozen=True)
 class Plot:
-    """Drawn on the page alone, by the file of templates/ that it names, as `plot`."""
+    """Drawn on the page by the file of templates/ that it names, which gets `shape` as `plot`."""
 
     template: str
     caption: str
     detail: str
     shape: object
+    key: str = ""  # how to read the drawing
+    tables: tuple[Table, ...] = ()  # what the other forms print in its place
 
 
 @dataclass(frozen=True)
@@ -51,15 +119,24 @@ class Folded:
     blocks: "tuple[Block, ...]"
 
 
-Block = Text | Bullets | Command | Table | Plot | Folded
+Printed = Text | Lede | Alert | Bullets | Command | Table
+Block = Printed | Plot | Folded
+
+
+def printed(blocks: Iterable[Block]) -> Iterator[Printed]:
+    """The blocks as the terminal and Markdown show them."""
+    for block in blocks:
+        if isinstance(block, Plot):
+            yield from block.tables
+        elif not isinstance(block, Folded):
+            yield block
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
     blocks: tuple[Block, ...]
-    # Also in the terminal and in Markdown, where `brief` stands in for the blocks.
-    brief: tuple[Block, ...] = ()
+    page_only: bool = False
     summary: bool = False  # set off on the page; last in a terminal, whose end is what one sees
 
 

@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TextIO
 
 from ptilab.model import Run, Status
@@ -26,9 +26,11 @@ class Row(NamedTuple):
     unit: str
     emulated: bool
     virtual: bool
+    run: str
+    started: str
 
 
-def rows(run: Run) -> Iterator[Row]:
+def rows(run: Run, name: str = "") -> Iterator[Row]:
     for boot in run.records:
         if boot.status is not Status.OK or boot.facts is None:
             continue
@@ -47,19 +49,19 @@ def rows(run: Run) -> Iterator[Row]:
         for each in boot.measurements:
             for metric in (*each.metrics, *each.activity):
                 measured = (each.workload, each.variant, metric.name, metric.value, metric.unit)
-                yield Row(*machine, *measured, boot.emulated, virtual)
+                yield Row(*machine, *measured, boot.emulated, virtual, name, run.info.created)
 
 
-def write_csv(run: Run, stream: TextIO) -> None:
+def write_csv(measured: Iterable[Row], stream: TextIO) -> None:
     writer = csv.writer(stream, lineterminator="\n")
     writer.writerow(Row._fields)
-    writer.writerows(map(_cell, row) for row in rows(run))
+    writer.writerows(map(_cell, row) for row in measured)
 
 
-def write_json(run: Run, stream: TextIO) -> None:
+def write_json(measured: Iterable[Row], stream: TextIO) -> None:
     """A list, written a row a line, so that a large run is never held twice."""
     stream.write("[")
-    for index, row in enumerate(rows(run)):
+    for index, row in enumerate(measured):
         stream.write(f"{',' if index else ''}\n{json.dumps(row._asdict())}")
     stream.write("\n]\n")
 

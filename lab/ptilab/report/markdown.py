@@ -3,8 +3,19 @@
 import re
 from collections.abc import Iterable
 
-from ptilab.report.document import Block, Bullets, Command, Document, Table, Text
-from ptilab.report.words import COMMAND
+from ptilab.report.document import (
+    COMMAND,
+    Alert,
+    Bullets,
+    Command,
+    Document,
+    Holds,
+    Lede,
+    Printed,
+    Table,
+    Text,
+    printed,
+)
 from ptilab.text import plain
 
 # Markup, and what ticket systems turn into links. An underscore inside a word is neither.
@@ -14,29 +25,33 @@ _STARTS_A_BLOCK = re.compile(r"^(\d*)([-+=.)])(?=[-=\s]|$)")
 
 def render(document: Document) -> str:
     parts = [f"# {_text(document.title)}", _line(document.subtitle)]
-    parts += [f"> **Warning:** {_text(each)}" for each in document.warnings]
+    parts += [_block(Alert(each)) for each in document.warnings]
     for section in document.sections:
-        if section.brief and section.title:
-            parts.append(f"## {_text(section.title)}")
-        parts += map(_block, section.brief)
+        if not section.page_only:
+            parts += [f"## {_text(section.title)}", *map(_block, printed(section.blocks))]
     return "\n\n".join(filter(None, parts))
 
 
-def _block(block: Block) -> str:
+def _block(block: Printed) -> str:
     match block:
         case Text():
             return f"{_bold(block.lead)} {_line(block.text)}".strip()
+        case Lede():
+            return _line(block.text)
+        case Alert():
+            return f"> **Warning:** {_text(block.text)}"
         case Bullets():
             return "\n".join(f"- {_line(item)}" for item in block.items)
         case Command():
             fence = "`" * max(3, block.text.count("`") + 1)
             return f"{fence}sh\n{plain(block.text)}\n{fence}"
         case Table():
-            rule = ("---:" if n in block.numeric else "---" for n in range(len(block.columns)))
+            rule = ("---:" if each.holds is Holds.NUMBER else "---" for each in block.columns)
             caption = ": ".join(filter(None, (_bold(block.caption), _line(block.detail))))
-            lines = [caption, "", _row(map(_text, block.columns)), _row(rule)]
-            return "\n".join(lines + [_row(map(_text, row)) for row in block.rows]).strip()
-    return ""
+            lines = [caption, "", _row(_text(each.title) for each in block.columns), _row(rule)]
+            return "\n".join(
+                lines + [_row(map(_text, map(str, row))) for row in block.rows]
+            ).strip()
 
 
 def _row(cells: Iterable[str]) -> str:

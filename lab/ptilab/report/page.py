@@ -5,8 +5,7 @@ import functools
 import jinja2
 from markupsafe import Markup, escape
 
-from ptilab.report.document import Document
-from ptilab.report.words import COMMAND
+from ptilab.report.document import COMMAND, Document
 from ptilab.text import plain
 
 

@@ -1,27 +1,32 @@
-"""The geometry of plots, in percent of their width and height.
+"""Axes and bars, in percent of a plot's width and height.
 
-The templates draw it as SVG with no fixed size and leave the labels to HTML, so that text keeps
+The templates draw them as SVG with no fixed size and leave the labels to HTML, so that text keeps
 its size on a phone, where a scaled picture's would be too small to read.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
 from ptilab import text
-from ptilab.analysis.contrasts import Contrast
-from ptilab.analysis.intervals import Interval, as_change
 from ptilab.analysis.subjects import Subject
 from ptilab.report import words
 
 # CSS classes, which differ in shape or fill as well as in colour, and their meanings.
-STATES = (("host", "host"), ("off", "guest, PTI off"), ("on", "guest, PTI on"))
-_FARTHEST = math.log(1e6)
+STATES = (("off", "guest, PTI off"), ("on", "guest, PTI on"), ("host", "host"))
+_FARTHEST = 1e15
+_TICKS_APART = 20  # percent of the axis: room for a label
 
 
 def state(subject: Subject) -> str:
     return "host" if not subject.guest else "on" if subject.facts.pti else "off"
+
+
+def round_step(least: float) -> float:
+    """The smallest of 1, 2 or 5 times a power of ten that is at least `least`."""
+    power = 10.0 ** math.floor(math.log10(least))
+    return next(power * digit for digit in (1, 2, 5, 10) if power * digit >= least)
 
 
 @dataclass(frozen=True)
@@ -32,83 +37,49 @@ class Tick:
 
 @dataclass(frozen=True)
 class Axis:
-    """Changes on a log scale, so that halving and doubling lie equally far from no change."""
+    """A log scale, so that equal ratios are equal distances."""
 
-    low: float
-    high: float
-
-    @classmethod
-    def around(cls, changes: Sequence[float], margin: float) -> Self:
-        logs = [_log(each) for each in (*changes, -margin, margin)]
-        padding = max(0.07 * (max(logs) - min(logs)), 0.002)
-        return cls(min(logs) - padding, max(logs) + padding)
-
-    def at(self, change: float) -> float:
-        return min(100.0, max(0.0, 100 * (_log(change) - self.low) / (self.high - self.low)))
-
-    @property
-    def ticks(self) -> list[Tick]:
-        low, high = as_change(self.low), as_change(self.high)
-        wide = self.high - self.low > math.log(4)
-        if wide:
-            ratios = [digit * 10.0**power for power in range(-2, 5) for digit in (1, 2, 5)]
-            changes = [ratio - 1 for ratio in ratios[:-2]]
-        else:
-            # Steps of 50% might both fall outside the plot, and leave it without a scale.
-            rough = min((high - low) / 5, max(0.2, (high - low) / 10))
-            unit = 10.0 ** math.floor(math.log10(rough))
-            step = next(unit * digit for digit in (1, 2, 5, 10) if unit * digit >= rough)
-            changes = [step * n for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
-        ticks = [Tick(self.at(0), "0")]
-        for change in sorted(changes, key=lambda change: abs(_log(change))):
-            at = self.at(change)
-            if 4 < at < 96 and all(abs(at - tick.at) > 14 for tick in ticks):
-                label = f"{change + 1:g}x" if wide and change > 0 else text.change(change)
-                ticks.append(Tick(at, label.replace(".0", "")))
-        return ticks
-
-
-@dataclass(frozen=True)
-class Tree:
-    """One row of a forest plot."""
-
-    label: str
-    contrast: Contrast
-    figures: str
-    verdict: str
-    point: float
-    inner: Interval | None
-    outer: Interval | None
-
-
-@dataclass(frozen=True)
-class Forest:
-    rows: tuple[Tree, ...]
-    ticks: tuple[Tick, ...]
-    margin: Interval
+    start: float  # logarithms; `start` is the greater where the axis runs backwards
+    end: float
 
     @classmethod
-    def of(cls, labelled: Sequence[tuple[str, Contrast]], margin: float) -> Self:
-        rows = [(label, each, each.change) for label, each in labelled if each.change is not None]
-        ends = [end for _, each, change in rows for end in (change, *(each.interval or ()))]
-        axis = Axis.around(ends, margin)
+    def around(cls, values: Iterable[float], way: float = 1) -> Self:
+        logs = sorted(map(_log, values))
+        padding = max(0.07 * (logs[-1] - logs[0]), 0.002)
+        low, high = logs[0] - padding, logs[-1] + padding
+        return cls(low, high) if way > 0 else cls(high, low)
 
-        def span(ends: Interval | None) -> Interval | None:
-            return ends and (axis.at(ends[0]), axis.at(ends[1]))
+    def at(self, value: float) -> float:
+        return min(100.0, max(0.0, 100 * (_log(value) - self.start) / (self.end - self.start)))
 
-        trees = (
-            Tree(
-                label,
-                each,
-                text.change(change),
-                words.verdict(each),
-                axis.at(change),
-                span(each.interval),
-                span(each.verdict_interval),
-            )
-            for label, each, change in rows
+    def value_ticks(self) -> tuple[Tick, ...]:
+        return self._spaced((value, text.number(value)) for value in self._round_values())
+
+    def change_ticks(self) -> tuple[Tick, ...]:
+        """For an axis of ratios. The first tick is no change."""
+        way = self.end - self.start
+        ratios = sorted(self._round_values(), key=lambda ratio: abs(_log(ratio)))
+        labelled = ((each, words.size(each - 1, math.copysign(1, way))) for each in ratios)
+        return self._spaced(
+            ((ratio, label.replace(".0", "")) for ratio, label in labelled), Tick(self.at(1), "0")
         )
-        return cls(tuple(trees), tuple(axis.ticks), (axis.at(-margin), axis.at(margin)))
+
+    def _round_values(self) -> list[float]:
+        low, high = sorted(map(math.exp, (self.start, self.end)))
+        if high / low > 3:
+            powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+            return [digit * 10.0**power for digit in (1, 2, 5) for power in powers]
+        step = round_step((high - low) / 7)
+        multiples = range(math.ceil(low / step), math.floor(high / step) + 1)
+        return [step * n for n in sorted(multiples, key=lambda n: n % 2)]
+
+    def _spaced(self, wanted: Iterable[tuple[float, str]], *fixed: Tick) -> tuple[Tick, ...]:
+        ticks = list(fixed)
+        for value, label in wanted:
+            at = self.at(value)
+            if 3 < at < 97 and all(abs(at - tick.at) > _TICKS_APART for tick in ticks):
+                ticks.append(Tick(at, label))
+        return tuple(ticks)
 
 
 @dataclass(frozen=True)
@@ -135,5 +106,5 @@ class Bars:
         return segments
 
 
-def _log(change: float) -> float:
-    return max(-_FARTHEST, min(_FARTHEST, math.log1p(change))) if change > -1 else -_FARTHEST
+def _log(value: float) -> float:
+    return math.log(min(max(value, 1 / _FARTHEST), _FARTHEST))

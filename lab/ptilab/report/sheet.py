@@ -5,9 +5,14 @@ from dataclasses import dataclass
 
 from ptilab import text
 from ptilab.analysis.contrasts import Contrast
+from ptilab.analysis.gate import Gate
 from ptilab.analysis.verdicts import DEFAULT_MARGIN
-from ptilab.report import data, markdown, tables, words
-from ptilab.report.document import Block, Bullets, Document, Section, Table, Text
+from ptilab.report import budget, data, markdown, names, tables
+from ptilab.report.document import Block, Bullets, Document, Folded, Section, Table, Text
+from ptilab.report.picture import Entry, Panel, Picture
+
+_SIDES = ("Before", "After")
+_MORE = "pair"  # of runs, one on each side
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,7 @@ class Sheet:
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
     margin: float = DEFAULT_MARGIN
+    gate: Gate | None = None
 
     def terminal(self, width: int | None = None) -> str:
         from ptilab.report import terminal
@@ -38,40 +44,51 @@ class Sheet:
             margin=self.margin,
             notes=list(self.notes),
             warnings=list(self.warnings),
+            **budget.as_json(self.gate),
         )
 
     def _document(self) -> Document:
         jobs = tables.grouped(
-            self.contrasts, lambda each: (words.job(each), each.before_label, each.after_label)
-        )
-        listed: list[Block] = [_table(each) for each in jobs.values()]
-        listed.append(tables.key(self.contrasts, self.margin, "runs a side"))
-        if not all(each.headline for each in self.contrasts):
-            listed.append(Text("* exploratory: take its verdict as a hint.", small=True))
-        sections = [Section("Verdicts", (*self._plot(), *listed), brief=tuple(listed))]
+            self.contrasts, lambda each: (names.job_id(each), each.before_label, each.after_label)
+        ).values()
+        panels = tuple(self._panel(each) for each in self.contrasts if each.headline)
+        blocks: list[Block] = [
+            Picture(_SIDES, panels).plot("", [_table(each) for each in jobs]),
+            tables.key(self.contrasts, self.margin),
+        ]
+        if others := [its for job in jobs if (its := [one for one in job if not one.headline])]:
+            blocks.append(Folded("Other metrics", tuple(map(_table, others))))
+            blocks.append(Text("* exploratory: take its verdict as a hint.", small=True))
+        sections = [Section("Verdicts", tuple(blocks))]
         notes = [Bullets(tuple(self.notes))] if self.notes else []
         if remarks := (*notes, *tables.notes(self.contrasts)):
-            sections.append(Section("Notes", remarks, brief=remarks))
+            sections.append(Section("Notes", remarks))
+        if self.gate:
+            sections.append(Section("The slowdown budget", tuple(budget.blocks(self.gate))))
         return Document(self.title, "", tuple(self.warnings), tuple(sections))
 
-    def _plot(self) -> list[Block]:
-        rows = [
-            (tables.with_metric(each), each)
-            for each in self.contrasts
-            if each.headline and not each.reason
-        ]
-        plot = tables.forest("Change", "after against before", rows, self.margin)
-        return [plot, tables.FOREST_KEY] if rows else []
+    def _panel(self, contrast: Contrast) -> Panel:
+        entry = Entry(names.metric(contrast), contrast.before, contrast.after, contrast)
+        detail = tables.detail(
+            f"{_about(contrast)}; {names.direction(contrast)}", contrast.emulated
+        )
+        return Panel.of(
+            names.job_id(contrast), detail, contrast.better, [entry], self.margin, _MORE
+        )
+
+
+def _about(contrast: Contrast) -> str:
+    return (
+        f"{contrast.before_label} ({text.count(len(contrast.before), 'value')}) to "
+        f"{contrast.after_label} ({text.count(len(contrast.after), 'value')})"
+    )
 
 
 def _table(contrasts: Sequence[Contrast]) -> Table:
     def name(contrast: Contrast) -> str:
-        unit = f" ({contrast.unit})" if contrast.unit else ""
-        return f"{contrast.metric}{unit}{'' if contrast.headline else ' *'}"
+        return names.metric(contrast) + ("" if contrast.headline else " *")
 
     first = contrasts[0]
-    about = (
-        f"{first.before_label} ({text.count(len(first.before), 'value')}) to "
-        f"{first.after_label} ({text.count(len(first.after), 'value')})"
+    return tables.listing(
+        names.job_id(first), contrasts, _SIDES, name, _about(first), "Metric", _MORE
     )
-    return tables.listing(words.job(first), contrasts, ("Metric", "Before", "After"), name, about)

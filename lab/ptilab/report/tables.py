@@ -5,24 +5,28 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
 from ptilab import text
-from ptilab.analysis.contrasts import Analysis, Contrast, family_size
+from ptilab.analysis.contrasts import Analysis, Contrast
 from ptilab.analysis.intervals import typical
 from ptilab.analysis.questions import Kind
 from ptilab.analysis.subjects import Job, Subject
-from ptilab.report import words
-from ptilab.report.document import Block, Bullets, Plot, Table, Text
-from ptilab.report.plots import Forest
+from ptilab.report import names, words
+from ptilab.report.document import (
+    Block,
+    Bullets,
+    Cell,
+    Folded,
+    Plot,
+    Table,
+    Text,
+    numbers,
+    phrases,
+    texts,
+)
 
 _Key = TypeVar("_Key", bound=Hashable)
 _Item = TypeVar("_Item")
 
-JUDGED = ("Change", "95% interval", "Verdict")
-FOREST_KEY = Text(
-    "The thick line is the 95% interval. The thin one is the wider interval behind the verdict, "
-    "cut off at the plot's edge. Changes inside the shaded band are too small to matter. "
-    "The scale is logarithmic.",
-    small=True,
-)
+JUDGED = phrases("Change", "95% interval", "Verdict")
 
 
 def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
@@ -32,8 +36,9 @@ def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, 
     return groups
 
 
-def headline(analysis: Analysis, *kinds: Kind) -> list[Contrast]:
-    return [contrast for contrast in analysis.main if contrast.kind in kinds]
+def main(analysis: Analysis, *kinds: Kind) -> list[Contrast]:
+    """The contrasts of these kinds that were measured, in each job's main metric."""
+    return [each for each in analysis.main if each.kind in kinds and each.question]
 
 
 def panels(analysis: Analysis) -> dict[tuple[str, Job], list[Subject]]:
@@ -50,6 +55,11 @@ def caption(analysis: Analysis, host: str, what: str) -> str:
     return f"{what} on {host}" if len(analysis.hosts) > 1 else what
 
 
+def folded_if_many(analysis: Analysis, blocks: Sequence[Plot | Table]) -> Sequence[Block]:
+    """With several hosts, what repeats for each of them would bury the rest of the page."""
+    return [Folded(each.caption, (each,)) for each in blocks] if len(analysis.hosts) > 1 else blocks
+
+
 def detail(said: str, emulated: bool) -> str:
     return "; ".join(filter(None, (said, words.EMULATED if emulated else "")))
 
@@ -61,43 +71,32 @@ def values(contrast: Contrast) -> tuple[str, str]:
     return text.number(before), text.number(after)
 
 
-def judged(contrast: Contrast) -> tuple[str, str, str]:
-    return text.change(contrast.change), words.interval(contrast.interval), words.verdict(contrast)
+def judged(contrast: Contrast, more: str = "round") -> tuple[Cell, Cell, Cell]:
+    # An emulator is slower than its host; nobody asked, so no verdict is spent on it.
+    unasked = contrast.main and not contrast.headline
+    verdict = "" if unasked else words.verdict(contrast, more)
+    return words.effect(contrast), words.interval(contrast), verdict
 
 
 def listing(
     title: str,
     contrasts: Sequence[Contrast],
-    columns: tuple[str, str, str],
-    name: Callable[[Contrast], str] = words.job,
+    sides: tuple[str, ...] = (),
+    name: Callable[[Contrast], str] = names.job,
     about: str = "",
+    heading: str = "Job",
+    more: str = "round",
 ) -> Table:
-    """A row a contrast. `columns` head its name and its two values."""
-    return Table(
-        title,
-        (*columns, *JUDGED),
-        tuple((name(each), *values(each), *judged(each)) for each in contrasts),
-        numeric=(1, 2, 3, 4),
-        detail=detail(about, any(each.emulated for each in contrasts)),
-    )
-
-
-def listings(
-    analysis: Analysis,
-    contrasts: Sequence[Contrast],
-    sides: tuple[str, str],
-    name: Callable[[Contrast], str] = words.job,
-    about: str = "",
-) -> list[Table]:
-    """A table for each question that the contrasts answer."""
-    return [
-        listing(caption(analysis, each[0].host, each[0].title), each, ("Job", *sides), name, about)
-        for each in grouped(contrasts, lambda contrast: contrast.question).values()
-    ]
+    """A row a contrast. `sides` head its two values; without them the values are left out."""
+    rows = [(name(each), *values(each)[: len(sides)], *judged(each, more)) for each in contrasts]
+    columns = (*texts(heading), *numbers(*sides), *JUDGED)
+    if not any(row[-1] for row in rows):
+        columns, rows = columns[:-1], [row[:-1] for row in rows]
+    return Table(title, columns, tuple(rows), detail(about, any(c.emulated for c in contrasts)))
 
 
 def with_metric(contrast: Contrast) -> str:
-    return f"{words.job(contrast)} {contrast.metric}"
+    return f"{names.job(contrast)}: {names.metric(contrast)}"
 
 
 def with_pcid(contrast: Contrast) -> str:
@@ -105,29 +104,31 @@ def with_pcid(contrast: Contrast) -> str:
     return f"{contrast.title}, {'PCID' if pcid else 'no PCID'}"
 
 
-def forest(title: str, about: str, rows: Sequence[tuple[str, Contrast]], margin: float) -> Plot:
-    emulated = any(contrast.emulated for _, contrast in rows)
-    return Plot("forest.html.j2", title, detail(about, emulated), Forest.of(rows, margin))
-
-
 def notes(contrasts: Iterable[Contrast]) -> list[Block]:
     lines = text.unique(
-        line
-        for each in contrasts
-        for line in (*each.notes, each.reason and f"{with_metric(each)}: {each.reason}.")
-        if line
+        line for each in contrasts for line in (*each.notes, _why_no_verdict(each)) if line
     )
     return [Bullets(lines)] if lines else []
 
 
-def key(contrasts: Sequence[Contrast], margin: float, more: str, anytime: bool = False) -> Text:
-    """How to read the verdicts. `more` names what would settle an inconclusive one."""
-    family, limit = family_size(contrasts), text.percent(margin)
-    said = f"worse, better: shown to differ, and by over {limit}. same: shown to be within {limit}."
-    if any(each.further_rounds for each in contrasts):
-        said += f" inconclusive +N: about N more {more} would tell."
-    if family > 1 and any(each.interval for each in contrasts):
-        said += f" Verdicts rest on wider intervals than these, as {family} are given at once."
+def _why_no_verdict(contrast: Contrast) -> str:
+    why = contrast.reason or contrast.withheld
+    return why and f"{with_metric(contrast)}: {why.rstrip('.')}."
+
+
+def key(contrasts: Sequence[Contrast], margin: float, anytime: bool = False) -> Text:
+    """How to read the verdicts, and whatever else needs a word in these contrasts."""
+    limit = text.percent(margin)
+    said = (
+        f"Worse or better: shown to differ, and by more than {limit}. "
+        f"Same: shown to be within {limit}."
+    )
+    if any(map(words.bound, contrasts)):
+        said += " A change that is too small to settle has its bound as its verdict."
+    if any("-" in words.interval(each) for each in contrasts if each.interval):
+        said += " In an interval, a minus means a change the other way."
+    if any(each.headline and each.verdict_interval != each.interval for each in contrasts):
+        said += " Verdicts rest on wider intervals, because several are given at once."
     if anytime:
         said += " The intervals allow for stopping early."
     return Text(said, small=True)

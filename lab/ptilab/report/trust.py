@@ -2,15 +2,15 @@
 
 import math
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ptilab import text
-from ptilab.analysis.contrasts import Analysis
+from ptilab.analysis.contrasts import Analysis, Contrast
 from ptilab.analysis.intervals import paired
 from ptilab.analysis.questions import Kind
 from ptilab.analysis.verdicts import Verdict
 from ptilab.model import Accelerator, Severity
-from ptilab.report import tables, words
+from ptilab.report import names, tables, words
 
 _FEW_ROUNDS = 5
 _MOST_WARNINGS = 6
@@ -20,6 +20,45 @@ _SET_UP_TOPICS = ("programs", "namespaces")  # of `ptilab doctor`; they change n
 def caveats(analysis: Analysis) -> tuple[str, ...]:
     checks = (_machine, _host_boots, _rounds, _noise, _control, _consistency, _warnings)
     return text.unique(line for check in checks for line in check(analysis))
+
+
+def in_one_line(analysis: Analysis) -> str:
+    """The caveats that matter most, as short clauses."""
+    judged = [c for c in tables.main(analysis, Kind.PTI_COST, Kind.COMPARISON) if not c.reason]
+    clauses = []
+    if unsettled := [each for each in judged if words.is_open(each)]:
+        more, _ = _further_rounds(unsettled)
+        needs = f" (about {text.count(more, 'more round')})" if more else ""
+        clauses.append(f"{len(unsettled)} of {len(judged)} not settled{needs}")
+    elif judged:
+        bounded = any(map(words.bound, judged))
+        clauses.append("every figure is settled" + " or bounded" * bounded)
+    else:
+        clauses.append("no verdicts")
+    if _false_alarms(analysis):
+        clauses.append("the A/A control FAILED")
+    facts = list(map(analysis.host_facts, analysis.hosts))
+    if analysis.emulated:
+        clauses.append("emulated")
+    elif any(each and each.virtual for each in facts):
+        clauses.append("virtual host")
+    elif all(facts):
+        clauses.append("bare metal")
+    if doubts := len([*_host_boots(analysis), *_consistency(analysis), *_warnings(analysis)]):
+        clauses.append(f"{text.count(doubts, 'warning')} in the report")
+    return text.sentence("; ".join(clauses))
+
+
+def _further_rounds(unsettled: Sequence[Contrast]) -> tuple[int, int]:
+    """A number of further rounds, and how many of the contrasts it would probably settle."""
+    needs = [each.further_rounds for each in unsettled if each.further_rounds]
+    more = statistics.median_high(needs) if needs else 0
+    return more, sum(need <= more for need in needs)
+
+
+def _false_alarms(analysis: Analysis) -> list[Contrast]:
+    controls = tables.main(analysis, Kind.CONTROL)
+    return [each for each in controls if each.verdict in (Verdict.WORSE, Verdict.BETTER)]
 
 
 def _machine(analysis: Analysis) -> Iterator[str]:
@@ -55,18 +94,18 @@ def _rounds(analysis: Analysis) -> Iterator[str]:
     judged = [each for each in analysis.headline if not each.reason]
     if not judged:
         return
-    unsettled = [each for each in judged if each.verdict is Verdict.INCONCLUSIVE]
+    unsettled = [each for each in judged if words.is_open(each)]
     rounds = text.count(analysis.rounds, "round")
     if not unsettled:
-        yield f"Every verdict is settled, after {rounds}."
+        bounded = " or has a bound" * any(map(words.bound, judged))
+        yield f"Every verdict is settled{bounded}, after {rounds}."
     elif analysis.rounds == 1:
         yield "One round gives changes but no intervals or verdicts: use --rounds auto."
     else:
         line = f"Only {rounds}:" if analysis.rounds < _FEW_ROUNDS else f"After {rounds},"
         line += f" {len(unsettled)} of {text.count(len(judged), 'verdict')} still open."
-        if needs := [each.further_rounds for each in unsettled if each.further_rounds]:
-            more = statistics.median_high(needs)
-            settles = sum(need <= more for need in needs)
+        more, settles = _further_rounds(unsettled)
+        if more:
             line += f" About {text.count(more, 'more round')} would settle {settles} of them."
         yield line
 
@@ -81,20 +120,20 @@ def _noise(analysis: Analysis) -> Iterator[str]:
             if len(values) > 1 and min(values) > 0
         ]
         if spreads:
-            noise[words.job(job)] = max(noise.get(words.job(job), 0), statistics.median(spreads))
+            noise[names.job(job)] = max(noise.get(names.job(job), 0), statistics.median(spreads))
     margin = analysis.run.info.plan.margin
-    if noisy := [f"{size:.1%} in {job}" for job, size in noise.items() if size > margin]:
-        yield f"Noisy: like boots vary by about {text.listed(noisy)}."
+    if noisy := [f"{size:.1%} ({job})" for job, size in noise.items() if size > margin]:
+        yield f"Noisy: boots of one configuration vary by about {text.listed(noisy)}."
     elif noise:
-        yield f"Quiet: like boots typically vary by {max(noise.values()):.1%} or less."
+        yield f"Quiet: boots of one configuration vary by {max(noise.values()):.1%} or less."
 
 
 def _control(analysis: Analysis) -> Iterator[str]:
-    controls = [each for each in tables.headline(analysis, Kind.CONTROL) if not each.reason]
-    if alarms := [each for each in controls if each.verdict in (Verdict.WORSE, Verdict.BETTER)]:
+    controls = [each for each in tables.main(analysis, Kind.CONTROL) if not each.reason]
+    if alarms := _false_alarms(analysis):
         yield (
             "The A/A control failed: one configuration under two names differed in "
-            f"{text.listed(map(words.job, alarms))}. Distrust the other verdicts too."
+            f"{text.listed(map(names.job, alarms))}. Distrust the other verdicts too."
         )
     elif controls:
         largest = text.change(max((each.change or 0 for each in controls), key=abs))
@@ -114,7 +153,7 @@ def _consistency(analysis: Analysis) -> Iterator[str]:
 def _warnings(analysis: Analysis) -> tuple[str, ...]:
     info = analysis.run.info
     lines = [
-        words.whose(info, host) + each.message
+        names.whose(info, host) + each.message
         for host in info.every_host
         for each in host.findings
         if host.accelerator is not Accelerator.TCG  # there, nothing matters beside that

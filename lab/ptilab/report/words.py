@@ -1,61 +1,98 @@
-"""How numbers and names are written, the same in every form of the report."""
+"""How changes and verdicts are worded, the same in every form of the report."""
 
-import re
+import math
 
-from ptilab.analysis.contrasts import Contrast, Samples
-from ptilab.analysis.intervals import Interval
-from ptilab.analysis.subjects import Job
+from ptilab import text
+from ptilab.analysis.contrasts import Contrast
+from ptilab.analysis.questions import Kind
 from ptilab.analysis.verdicts import Verdict
-from ptilab.model import Direction, Explanation, Host, Measurement, RunInfo
-from ptilab.text import AS_MULTIPLE, NOTHING, change, percent
+from ptilab.report import names
+from ptilab.report.document import Mark, Tone
 
-# The one piece of markup that prose may hold. Its letters are harmless in every form.
-COMMAND = re.compile(r"`(ptilab [a-z -]+)`")
 EMULATED = "emulated, not hardware timings"
+_TONES = {
+    Verdict.WORSE: Tone.BAD,
+    Verdict.BETTER: Tone.GOOD,
+    Verdict.SAME: Tone.SAME,
+    Verdict.INCONCLUSIVE: Tone.OPEN,
+}
+_USEFUL_BOUND = 0.10  # "at most 60%" would answer nobody's question
+_WIDE_INTERVAL = 0.05  # beyond this, tenths of a percent are noise
 
 
-def interval(ends: Interval | None) -> str:
-    if ends is None:
-        return NOTHING
-    low, high = map(change, ends)
-    return f"{low.removesuffix('%') if high.endswith('%') else low}..{high}"
+def effect(contrast: Contrast, short: bool = False) -> str:
+    """The change, such as "9.9% slower" or "36 times as fast"; if short, "36x faster"."""
+    change = contrast.change
+    if change is None:
+        return text.NOTHING
+    if names.is_speed(contrast):
+        way = "slow" if contrast.loss(change) > 0 else "fast"
+    else:
+        way = "high" if change > 0 else "low"
+    if not text.is_large(change):
+        return f"{abs(change):.1%} {way}er" if round(change, 3) else "0.0%"
+    return f"{text.factor(change)}x {way}er" if short else f"{text.factor(change)} times as {way}"
 
 
-def verdict(contrast: Contrast) -> str:
-    more = contrast.further_rounds
-    return f"{contrast.verdict} +{more}" if more else contrast.verdict
+def interval(contrast: Contrast, as_loss: bool = False) -> str:
+    """The 95% interval in the terms of `effect`: an end with a minus lies the other way.
+
+    `as_loss` counts towards worse, whichever way the estimate lies.
+    """
+    if contrast.interval is None or contrast.change is None:
+        return text.NOTHING
+    way = contrast.loss(1) if as_loss else math.copysign(1, contrast.change)
+    near, far = sorted(contrast.interval, key=lambda end: way * end)
+    if text.is_large(contrast.change) and way * near > 0:
+        return f"{text.factor(near)}x to {text.factor(far)}x"
+    digits = 0 if abs(far - near) > _WIDE_INTERVAL else 1
+    low, high = size(near, way, digits), size(far, way, digits)
+    return f"{low.removesuffix('%') if high.endswith('%') else low} to {high}"
 
 
-def effect(contrast: Contrast) -> str:
-    """A headline change in plain words, such as "9.9% slower"."""
-    fraction = contrast.change or 0.0
-    slower = contrast.loss(fraction) > 0
-    if fraction >= AS_MULTIPLE:
-        return f"{change(fraction).removesuffix('x')} times as {'slow' if slower else 'fast'}"
-    return f"{change(fraction)[1:]} {'slower' if slower else 'faster'}"
+def size(change: float, way: float, digits: int = 1) -> str:
+    """Such as "9.9%" or "36x", with a minus where the change's sign is not that of `way`."""
+    if text.is_large(change):
+        return f"{'-' if way * change < 0 else ''}{text.factor(change)}x"
+    return f"{way * change:z.{digits}%}"
 
 
-def outcome(contrast: Contrast, margin: float) -> str:
-    """Like `effect`, but claiming no more than the verdict does."""
+def bound(contrast: Contrast) -> str:
+    """For a change too small to settle, how large it can be; otherwise empty."""
+    if contrast.verdict is not Verdict.INCONCLUSIVE or contrast.bound is None:
+        return ""
+    if contrast.kind is Kind.PTI_COST:
+        said, most = "at most", contrast.bound
+    else:
+        said, most = "within", max(map(abs, contrast.interval or ()))
+    useful = contrast.answered or most <= _USEFUL_BOUND
+    return f"{said} {max(1, math.ceil(100 * most))}%" if useful else ""
+
+
+def verdict(contrast: Contrast, more: str = "round") -> Mark:
+    """`more` is what an open verdict needs more of."""
+    if contrast.verdict is not Verdict.INCONCLUSIVE or bound(contrast):
+        return Mark(bound(contrast) or contrast.verdict, tone(contrast))
+    needed = contrast.further_rounds
+    note = f"about {text.count(needed, f'more {more}')}" if needed else ""
+    return Mark("not settled", Tone.OPEN, note)
+
+
+def tone(contrast: Contrast) -> Tone:
+    return Tone.SMALL if bound(contrast) else _TONES[contrast.verdict]
+
+
+def outcome(contrast: Contrast, margin: float, short: bool = False) -> Mark:
+    """Change and verdict in one cell, claiming no more than the verdict does."""
     if contrast.reason:
-        return "no ratio"
-    if contrast.verdict is Verdict.SAME:
-        return f"the same within {percent(margin)}"
-    if contrast.verdict is Verdict.INCONCLUSIVE:
-        return f"not settled ({effect(contrast)} so far)"
-    return effect(contrast)
+        said = "no ratio"
+    elif contrast.verdict is Verdict.SAME:
+        said = f"within {text.percent(margin)}"
+    else:
+        said = bound(contrast) or effect(contrast, short) + "?" * is_open(contrast)
+    return Mark(said, tone(contrast))
 
 
-def job(of: Job | Samples | Measurement | Explanation) -> str:
-    return f"{of.workload} ({of.variant})" if of.variant else of.workload
-
-
-def metric(of: Job | Samples) -> str:
-    unit = f" in {of.unit}" if of.unit else ""
-    direction = "lower" if of.better is Direction.LOWER else "higher"
-    return f"{of.metric}{unit}, {direction} is better"
-
-
-def whose(info: RunInfo, host: Host) -> str:
-    """Goes before a line about one host of several."""
-    return f"{host.name}: " if len(info.hosts) > 1 else ""
+def is_open(contrast: Contrast) -> bool:
+    """It has a change, but neither a verdict nor a useful bound."""
+    return contrast.verdict is Verdict.INCONCLUSIVE and not contrast.reason and not bound(contrast)

@@ -1,4 +1,44 @@
-"""The sections of a run's report, one module each.
+"""The sections of a run's report. Each is a function, which returns None with nothing to show."""
 
-A module has `ORDER`, its place on the page, and `section(analysis) -> Section | None`.
-"""
+from collections.abc import Callable
+
+from ptilab.analysis.contrasts import Analysis
+from ptilab.report.document import Section
+from ptilab.report.sections import (
+    activity,
+    answer,
+    boots,
+    calls_per_io,
+    cost_curves,
+    cpu_time,
+    experiment,
+    explained,
+    hosts,
+    left_out,
+    listings,
+    machines,
+    published,
+    repeat,
+)
+
+# In the page's order.
+SECTIONS: tuple[Callable[[Analysis], Section | None], ...] = (
+    experiment.section,
+    answer.section,
+    left_out.section,
+    hosts.section,
+    listings.pcid_benefit,
+    listings.cost_changes,
+    listings.noise_floor,
+    listings.guest_against_host,
+    calls_per_io.section,
+    cpu_time.section,
+    cost_curves.section,
+    activity.section,
+    explained.section,
+    boots.section,
+    published.section,
+    machines.section,
+    listings.other_metrics,
+    repeat.section,
+)

@@ -6,12 +6,11 @@ from ptilab import text
 from ptilab.analysis.contrasts import Analysis
 from ptilab.analysis.subjects import Subject
 from ptilab.model import Measurement
-from ptilab.report import tables, words
-from ptilab.report.document import Folded, Section, Table, Text
+from ptilab.report import names, tables
+from ptilab.report.document import Folded, Section, Table, Text, numbers, texts
 
-ORDER = 54
 _COLUMNS = {
-    "kernel_share": "Kernel time, %",
+    "kernel_share": "Kernel time (%)",
     "context_switches_per_second": "Switches/s",
     "page_faults_per_second": "Faults/s",
     "interrupts_per_second": "Interrupts/s",
@@ -27,7 +26,7 @@ def section(analysis: Analysis) -> Section | None:
         if each.activity and each.main_metric
     ]
     by_job = tables.grouped(
-        seen, lambda pair: tables.caption(analysis, pair[0].host, words.job(pair[1]))
+        seen, lambda pair: tables.caption(analysis, pair[0].host, names.job(pair[1]))
     )
     about = Text(
         "The more of a job's time goes to the kernel, and the more often the kernel is entered, "
@@ -35,7 +34,7 @@ def section(analysis: Analysis) -> Section | None:
         "ran, so they hold its start-up, a server's client and, on a host, all else that ran."
     )
     folds = [_fold(title, pairs) for title, pairs in by_job.items()]
-    return Section("What the kernel did", (about, *folds)) if folds else None
+    return Section("What the kernel did", (about, *folds), page_only=True) if folds else None
 
 
 def _fold(title: str, pairs: list[tuple[Subject, Measurement]]) -> Folded:
@@ -46,9 +45,8 @@ def _fold(title: str, pairs: list[tuple[Subject, Measurement]]) -> Folded:
     }
     table = Table(
         title,
-        ("Machine", *_COLUMNS.values()),
+        (*texts("Machine"), *numbers(*_COLUMNS.values())),
         tuple((subject.full_name, *map(text.number, row)) for subject, row in medians.items()),
-        numeric=(1, 2, 3, 4),
         detail=tables.detail("", any(subject.emulated for subject in medians)),
     )
     shares = sorted(row[0] for row in medians.values() if row[0] is not None)

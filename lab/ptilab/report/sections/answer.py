@@ -1,7 +1,7 @@
-"""The answer in plain words: what PTI costs, what PCID gives back, and the setting to use."""
+"""The answer in plain words. It names what was found, and leaves the figures to the tables."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from ptilab import text
 from ptilab.analysis import gate
@@ -10,100 +10,81 @@ from ptilab.analysis.intervals import typical
 from ptilab.analysis.questions import Kind, forced_on
 from ptilab.analysis.verdicts import Verdict
 from ptilab.model import Plan, PtiMode
-from ptilab.report import advice, tables, trust, words
-from ptilab.report.document import Block, Bullets, Section, Text
+from ptilab.report import budget, names, tables, trust, words
+from ptilab.report.document import Block, Bullets, Lede, Section, Text
+from ptilab.report.overview import twin_of
+from ptilab.x86 import advice
 
-ORDER = 10
+_MOST_HOSTS = 4  # to name in one sentence
 
 
 def section(analysis: Analysis) -> Section:
-    blocks: list[Block] = []
+    caveats = (Text("", "How far to trust it:"), Bullets(trust.caveats(analysis)))
+    shown = (*blocks(analysis), *(caveats if analysis.subjects else ()))
+    return Section("The answer", shown, summary=True)
+
+
+def blocks(analysis: Analysis) -> Iterator[Block]:
+    """Also a run's ending, so each part keeps to a few lines."""
+    for part in PARTS:
+        yield from part(analysis)
+
+
+def _finding(analysis: Analysis) -> Iterator[Block]:
+    plan = analysis.run.info.plan
     if not analysis.subjects:
-        blocks.append(Text("No boot of this run has finished well, so there is nothing to tell."))
-    blocks += _budget(analysis)
-    by_host = tables.grouped(analysis.headline, lambda contrast: contrast.host)
-    for host in analysis.hosts:
-        if len(analysis.hosts) > 1:
-            blocks.append(Text("", lead=f"On {host}:"))
-        blocks += _on_one_host(analysis, host, by_host[host])
-    if analysis.subjects:
-        blocks += [Text("", lead="How far to trust it."), Bullets(trust.caveats(analysis))]
-    return Section("The answer", tuple(blocks), brief=tuple(blocks), summary=True)
-
-
-def _on_one_host(analysis: Analysis, host: str, contrasts: Sequence[Contrast]) -> Iterator[Block]:
-    margin = analysis.run.info.plan.margin
-    kinds = tables.grouped(contrasts, lambda contrast: contrast.kind)
-    guests = [each for each in analysis.subjects if each.host == host and each.guest]
-    yield from _in_a_sentence(_asked_for(kinds[Kind.PTI_COST]), margin)
-    if kinds[Kind.COMPARISON]:
-        yield Text("", lead="What changed.")
-        asked = tables.grouped(kinds[Kind.COMPARISON], lambda contrast: contrast.title)
-        yield _lines(asked, lambda each: f"{words.job(each)} {words.outcome(each, margin)}")
-    if kinds[Kind.PTI_COST] or not kinds[Kind.COMPARISON]:
-        yield from _costs(kinds[Kind.PTI_COST], analysis.run.info.plan)
-        yield from _benefits(kinds[Kind.PCID_BENEFIT] or kinds[Kind.PCID_CONFOUNDED], margin)
-        if guests:
-            setting = advice.setting(guests, analysis.host_facts(host), kinds[Kind.PCID_BENEFIT])
-            yield Text(setting, lead="The setting to use.")
-
-
-def _lines(groups: Mapping[str, Sequence[Contrast]], clause: Callable[[Contrast], str]) -> Bullets:
-    lines = (f"{name}: {'; '.join(map(clause, each))}." for name, each in groups.items())
-    return Bullets(tuple(lines), named=True)
-
-
-def _asked_for(costs: Sequence[Contrast]) -> list[Contrast]:
-    """PTI's cost on the user's own CPU models: twins only serve to tell PCID's benefit."""
-    return [
-        each
-        for each in costs
-        if each.question
-        and each.question.turns_pti_on
-        and not each.question.after[0].configuration.twin_of
-    ]
-
-
-def _in_a_sentence(costs: Sequence[Contrast], margin: float) -> Iterator[Block]:
-    if not costs:
+        yield Lede("No boot of this run has finished well, so there is nothing to tell.")
         return
-    pti = "Under emulation, PTI" if costs[0].emulated else "PTI"
-    jobs = [{one.verdict for one in each} for each in tables.grouped(costs, words.job).values()]
-    slowed = sum(Verdict.WORSE in verdicts for verdicts in jobs)
-    unsettled = sum(Verdict.WORSE not in each and Verdict.INCONCLUSIVE in each for each in jobs)
-    if slowed:
-        which = "this job" if len(jobs) == 1 else f"{slowed} of {len(jobs)} jobs"
-        said = f"{pti} slows {which}{f', with {unsettled} not settled yet' if unsettled else ''}."
-    elif unsettled:
-        said = f"{pti}'s cost is not settled yet: it takes more rounds."
-    else:
-        said = f"{pti} slows none of this work by more than {text.percent(margin)}."
-    losses = [each for each in costs if each.loss(each.change or 0) > margin]
-    if losses:
-        most = max(losses, key=lambda each: abs(math.log(max(1 + (each.change or 0), 1e-9))))
-        doubt = "" if most.verdict is Verdict.WORSE else " so far"
-        said += f" The largest cost{doubt}: {words.job(most)}, {_on(most)}."
-        if most.question and most.question.after[0].pti_forced:
-            said += " That guest would not turn PTI on by itself."
-    yield Text(said)
+    # Twins only serve to tell PCID's benefit.
+    costs = [
+        each
+        for each in tables.main(analysis, Kind.PTI_COST)
+        if each.question and each.question.turns_pti_on and not twin_of(each)
+    ]
+    changes = tables.main(analysis, Kind.COMPARISON)
+    if not costs and not changes:
+        unknown = "PTI's cost was not measured: no machine ran with PTI both off and on."
+        yield Lede(f"{unknown} {_remedy(plan)}")
+        return
+    said = _changes(changes) if changes else _costs(costs, plan.margin)
+    shown = [each for each in costs + changes if each.verdict in (Verdict.WORSE, Verdict.BETTER)]
+    if len(shown) > 1:
+        most = max(shown, key=lambda each: abs(math.log(max(1 + (each.change or 0), 1e-9))))
+        several = len({each.question for each in costs + changes}) > 1
+        where = f" ({tables.caption(analysis, most.host, most.title)})" if several else ""
+        said += f" Largest {'change' if changes else 'cost'}: {names.job(most)}{where}."
+    emulated = all(each.emulated for each in costs + changes)
+    yield Lede(f"Under emulation, {said}" if emulated else said)
 
 
-def _on(cost: Contrast) -> str:
-    return f"{'no ratio' if cost.reason else words.effect(cost)} on {cost.title}"
+def _costs(costs: Sequence[Contrast], margin: float) -> str:
+    jobs = tables.grouped(costs, names.job).values()
+    slowed = [any(each.verdict is Verdict.WORSE for each in job) for job in jobs]
+    unsettled = sum(
+        not slow and any(each.reason or words.is_open(each) for each in job)
+        for job, slow in zip(jobs, slowed, strict=True)
+    )
+    if any(slowed):
+        which = f"{'all' if all(slowed) else f'{sum(slowed)} of'} {len(jobs)} jobs"
+        which = which if len(jobs) > 1 else "this job"
+        return f"PTI slows {which}{f', with {unsettled} not settled' if unsettled else ''}."
+    if unsettled:
+        return "PTI's cost is not settled yet."
+    if any(map(words.bound, costs)):
+        return "PTI's cost is too small to settle: the table gives its bound."
+    return f"PTI slows none of this work by more than {text.percent(margin)}."
 
 
-def _costs(costs: Sequence[Contrast], plan: Plan) -> Iterator[Block]:
-    lead = "What PTI costs."
-    asked = _asked_for(costs)
-    if not asked:
-        yield Text(f"Not measured: no machine ran with PTI both off and on. {_remedy(plan)}", lead)
-    else:
-        yield Text("", lead)
-        jobs = tables.grouped(asked, words.job)
-        lines = (f"{job}: {_by_model(each, plan.margin)}." for job, each in jobs.items())
-        yield Bullets(tuple(lines), named=True)
-    if remarks := _remarks(costs):
-        yield Text(" ".join(remarks), small=True)
+def _changes(changes: Sequence[Contrast]) -> str:
+    asked = tables.grouped(changes, lambda each: each.question).values()
+    differ = [any(one.verdict in (Verdict.WORSE, Verdict.BETTER) for one in its) for its in asked]
+    unsettled = sum(
+        not differs and any(map(words.is_open, its))
+        for its, differs in zip(asked, differ, strict=True)
+    )
+    rest = f", with {unsettled} not settled" if unsettled else ""
+    verb = "shows" if sum(differ) == 1 else "show"
+    return f"{sum(differ)} of {text.count(len(asked), 'comparison')} {verb} a difference{rest}."
 
 
 def _remedy(plan: Plan) -> str:
@@ -115,61 +96,108 @@ def _remedy(plan: Plan) -> str:
     return "To see its cost, run with --pti=off,on."
 
 
-def _remarks(costs: Sequence[Contrast]) -> list[str]:
+def _notes(analysis: Analysis) -> Iterator[Block]:
     """On an AMD host PTI is forced in every guest, which one sentence can say."""
-    notes = text.unique(note for each in costs for note in each.notes)
-    names = (each.question.after[0].name for each in costs if each.question)
-    forced = [name for name in names if forced_on(name) in notes]
+    shown = tables.main(analysis, Kind.PTI_COST, Kind.COMPARISON)
+    notes = text.unique(note for each in shown for note in each.notes)
+    guests = (each.question.after[0].name for each in shown if each.question)
+    forced = [name for name in guests if forced_on(name) in notes]
     others = [note for note in notes if note not in set(map(forced_on, forced))]
-    return [*others, forced_on(text.listed(forced))] if forced else others
+    if said := [*others, forced_on(text.listed(forced))] if forced else others:
+        yield Text(" ".join(said))
 
 
-def _by_model(costs: Sequence[Contrast], margin: float) -> str:
-    clauses = []
-    verdicts = tables.grouped(costs, lambda contrast: contrast.verdict)
-    if shown := verdicts[Verdict.WORSE] + verdicts[Verdict.BETTER]:
-        clauses.append(text.listed(map(_on, shown)))
-    if same := verdicts[Verdict.SAME]:
-        models = text.listed(each.title for each in same)
-        clauses.append(f"the same within {text.percent(margin)} on {models}")
-    if unsettled := verdicts[Verdict.INCONCLUSIVE]:
-        clauses.append(f"not settled, but so far {text.listed(map(_on, unsettled))}")
-    return "; ".join(clauses)
-
-
-def _benefits(benefits: Sequence[Contrast], margin: float) -> Iterator[Block]:
-    lead = "What PCID gives back."
+def _pcid(analysis: Analysis) -> Iterator[Block]:
+    if tables.main(analysis, Kind.COMPARISON):
+        return
+    benefits = tables.main(analysis, Kind.PCID_BENEFIT) or tables.main(
+        analysis, Kind.PCID_CONFOUNDED
+    )
+    benefits = [each for each in benefits if not each.emulated] or benefits
     if not benefits:
+        missing = (each for each in analysis.contrasts if each.kind is Kind.PCID_BENEFIT)
+        for reason in text.unique(each.reason for each in missing):
+            yield Text(text.sentence(reason), "PCID:")
         return
-    if benefits[0].question is None:
-        reason = benefits[0].reason
-        yield Text(f"{reason[0].upper()}{reason[1:]}.", lead)
+    verdicts = tables.grouped(benefits, lambda each: each.verdict)
+    said = []
+    if better := verdicts[Verdict.BETTER]:
+        said.append(f"gives back {_share(better)} PTI's cost in {_jobs(better, benefits)}")
+    if worse := verdicts[Verdict.WORSE]:
+        said.append(f"makes PTI cost more in {_jobs(worse, benefits)}")
+    if not said:
+        settled = not any(each.reason or words.is_open(each) for each in benefits)
+        said.append("makes little difference here" if settled else "shows no settled gain yet")
+    opening = "Under emulation, it" if all(each.emulated for each in benefits) else "It"
+    doubt = " But these models differ in more than PCID." * (
+        benefits[0].kind is Kind.PCID_CONFOUNDED
+    )
+    yield Text(f"{opening} {' and '.join(said)}.{doubt}", "PCID:")
+
+
+def _share(benefits: Sequence[Contrast]) -> str:
+    """Of the time that PTI adds without PCID."""
+    shares = []
+    for each in benefits:
+        without, with_pcid = (
+            typical(side) ** each.loss(1) - 1 for side in (each.before, each.after)
+        )
+        if without > 0:
+            shares.append(min(1.0, 1 - with_pcid / without))
+    if not shares:
+        return "more than"
+    least, most = (round(100 * share) for share in (min(shares), max(shares)))
+    return f"about {most}% of" if least == most else f"about {least} to {most}% of"
+
+
+def _jobs(some: Sequence[Contrast], among: Sequence[Contrast]) -> str:
+    named, every = (text.unique(map(names.job, each)) for each in (some, among))
+    return named[0] if len(named) == 1 else f"{len(named)} of {len(every)} jobs"
+
+
+def _advice(analysis: Analysis) -> Iterator[Block]:
+    """One line for all the hosts that get the same."""
+    if tables.main(analysis, Kind.COMPARISON):
         return
-    confounded = benefits[0].kind is Kind.PCID_CONFOUNDED
-    yield Text("Not isolated: these CPU models differ in more than PCID." * confounded, lead)
-    yield _lines(tables.grouped(benefits, words.job), lambda each: _benefit(each, margin))
+    lines = tables.grouped(analysis.hosts, lambda host: _setting(analysis, host))
+    for line, hosts in lines.items():
+        where = f" for {', '.join(text.first(hosts, _MOST_HOSTS, ''))}" * (len(lines) > 1)
+        if line:
+            yield Text(line, f"Advice{where}:")
 
 
-def _benefit(contrast: Contrast, margin: float) -> str:
-    isolated = contrast.question and contrast.kind is Kind.PCID_BENEFIT
-    model = contrast.question.after[0].name if contrast.question else ""
-    where = f"on {model}" if isolated else f"from {contrast.title}"
-    if contrast.reason:
-        return f"no ratio {where}"
-    if contrast.verdict is Verdict.SAME:
-        return f"less than {text.percent(margin)} {where}"
-    without, with_pcid = typical(contrast.before) - 1, typical(contrast.after) - 1
-    figures = f"({text.change(without)} becomes {text.change(with_pcid)})"
-    if contrast.verdict is Verdict.INCONCLUSIVE:
-        return f"not settled {where} {figures}"
-    if contrast.verdict is Verdict.WORSE or contrast.loss(without) <= 0:
-        return f"{contrast.verdict} with PCID {where} {figures}"
-    share = max(0, 1 - with_pcid / without)
-    return f"{'all' if share >= 1 else f'about {share:.0%}'} of the cost {where} {figures}"
+def _setting(analysis: Analysis, host: str) -> str:
+    guests = [each for each in analysis.subjects if each.host == host and each.guest]
+    if not guests:
+        return ""
+    if any(guest.emulated for guest in guests):
+        return "None from emulated timings. `ptilab doctor` tells if a host has KVM."
+    verdicts = {c.verdict for c in tables.main(analysis, Kind.PCID_BENEFIT) if c.host == host}
+    evidence = ""
+    if Verdict.WORSE in verdicts:
+        evidence = "But some work lost more with PCID than without: measure your own first."
+    elif verdicts == {Verdict.SAME}:
+        evidence = "These workloads gain little from it, so there is no hurry."
+    elif Verdict.BETTER not in verdicts:
+        evidence = "That rests on how PCID works: this run has not shown the gain."
+    models = [guest for guest in guests if guest.configuration.twin_of is None]
+    return advice.cpu_setting(
+        {guest.name: guest.facts for guest in models},
+        analysis.host_facts(host),
+        [guest.name for guest in models if guest.passthrough],
+        evidence,
+    )
 
 
-def _budget(analysis: Analysis) -> Iterator[Block]:
-    if judged := gate.of_run(analysis):
-        yield Text(judged.warning, judged.summary)
-        if judged.lines:
-            yield Bullets(judged.lines)
+def _gate(analysis: Analysis) -> Iterator[Block]:
+    return budget.blocks(gate.of_run(analysis))
+
+
+# In the order in which they are read.
+PARTS: tuple[Callable[[Analysis], Iterator[Block]], ...] = (
+    _finding,
+    _notes,
+    _pcid,
+    _advice,
+    _gate,
+)

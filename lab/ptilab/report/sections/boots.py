@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from ptilab import text
 from ptilab.analysis.contrasts import Analysis
 from ptilab.analysis.subjects import Job, Subject
-from ptilab.report import tables, words
+from ptilab.report import names, tables
 from ptilab.report.document import Plot, Section, Text
 from ptilab.report.plots import STATES, Axis, Tick, state
 
-ORDER = 60
 _CROWD = 300  # beyond this, points are too close to point at, so they get no tooltips
 
 
@@ -30,8 +29,8 @@ def section(analysis: Analysis) -> Section | None:
     plots = [
         Plot(
             "scatter.html.j2",
-            tables.caption(analysis, host, words.job(job)),
-            tables.detail(words.metric(job), any(each.emulated for each in subjects)),
+            tables.caption(analysis, host, names.title(job)),
+            tables.detail(names.direction(job), any(each.emulated for each in subjects)),
             scatter,
         )
         for (host, job), subjects in tables.panels(analysis).items()
@@ -41,7 +40,8 @@ def section(analysis: Analysis) -> Section | None:
         "Each point is one boot, against the median of its own configuration. A slope is drift, "
         "which the rounds cancel; a lone point is a disturbed boot, which widens the intervals."
     )
-    return Section("Every boot, in run order", (about, *plots)) if plots else None
+    blocks = (about, *tables.folded_if_many(analysis, plots))
+    return Section("Every boot, in run order", blocks, page_only=True) if plots else None
 
 
 def _scatter(job: Job, subjects: Sequence[Subject], margin: float) -> Scatter | None:
@@ -54,7 +54,7 @@ def _scatter(job: Job, subjects: Sequence[Subject], margin: float) -> Scatter | 
                 boot.index,
                 boot.round,
                 values[boot.round],
-                values[boot.round] / middle - 1,
+                values[boot.round] / middle,
                 style,
                 name,
             )
@@ -64,12 +64,15 @@ def _scatter(job: Job, subjects: Sequence[Subject], margin: float) -> Scatter | 
     if not boots:
         return None
     boots.sort()
-    axis, crowded = Axis.around([boot[3] for boot in boots], margin), len(boots) > _CROWD
+    axis, crowded = (
+        Axis.around([1 - margin, 1 + margin, *(boot[3] for boot in boots)]),
+        len(boots) > _CROWD,
+    )
     points = []
     starts: dict[int, float] = {}
-    for place, (_, number, value, change, style, name) in enumerate(boots):
+    for place, (_, number, value, ratio, style, name) in enumerate(boots):
         starts.setdefault(number, 100 * place / len(boots))
         tip = "" if crowded else f"{name}, round {number}: {text.number(value)} {job.unit}"
-        points.append((100 * (place + 0.5) / len(boots), 100 - axis.at(change), style, tip))
+        points.append((100 * (place + 0.5) / len(boots), 100 - axis.at(ratio), style, tip))
     rounds = [Tick(at, str(number)) for number, at in starts.items()][:: len(starts) // 9 + 1]
-    return Scatter(tuple(points), tuple(axis.ticks), tuple(rounds), crowded)
+    return Scatter(tuple(points), axis.change_ticks(), tuple(rounds), crowded)

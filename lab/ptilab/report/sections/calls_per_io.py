@@ -1,4 +1,4 @@
-"""System calls an I/O, where fio counted them, and the time that PTI adds to each."""
+"""System calls per I/O, where fio counted them, and the time that PTI adds to each."""
 
 from collections.abc import Iterator
 
@@ -6,23 +6,23 @@ from ptilab import text
 from ptilab.analysis.contrasts import Analysis, Contrast
 from ptilab.analysis.intervals import typical
 from ptilab.analysis.questions import Kind
-from ptilab.report import tables, words
-from ptilab.report.document import Block, Section, Table, Text
+from ptilab.report import names, tables
+from ptilab.report.document import Block, Section, Table, Text, numbers, texts
 
-ORDER = 33
-_COLUMNS = ("Machine", "Calls", "Clock calls", "µs an I/O", "PTI adds, µs", "µs a call")
+_COLUMNS = (
+    *texts("Machine"),
+    *numbers("Calls", "Clock calls", "One I/O (µs)", "PTI adds (µs)", "Per call (µs)"),
+)
 
 
 def section(analysis: Analysis) -> Section | None:
-    costs = [
-        each for each in tables.headline(analysis, Kind.PTI_COST) if each.metric == "read_iops"
-    ]
+    costs = [each for each in tables.main(analysis, Kind.PTI_COST) if each.metric == "read_iops"]
     listed = []
-    for (host, job), here in tables.grouped(costs, lambda c: (c.host, words.job(c))).items():
+    for (host, job), here in tables.grouped(costs, lambda c: (c.host, names.job(c))).items():
         if rows := tuple(row for each in here for row in _row(each)):
             detail = tables.detail("for each read", here[0].emulated)
             title = tables.caption(analysis, host, job)
-            listed.append(Table(title, _COLUMNS, rows, (1, 2, 3, 4, 5), detail))
+            listed.append(Table(title, _COLUMNS, rows, detail))
     about = Text(
         "strace counted the calls in a pass of its own, so the counts do not depend on timing. "
         "The times are from the IOPS with PTI off and on; the last column shares what PTI adds "
@@ -30,7 +30,7 @@ def section(analysis: Analysis) -> Section | None:
         small=True,
     )
     blocks: tuple[Block, ...] = (*listed, about)
-    return Section("System calls an I/O", blocks, brief=blocks) if listed else None
+    return Section("System calls per I/O", blocks) if listed else None
 
 
 def _row(cost: Contrast) -> Iterator[tuple[str, ...]]:

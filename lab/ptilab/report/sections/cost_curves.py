@@ -8,9 +8,8 @@ from ptilab.analysis.intervals import typical
 from ptilab.analysis.questions import Kind
 from ptilab.report import tables
 from ptilab.report.curves import Curves, Point
-from ptilab.report.document import Block, Folded, Plot, Section, Text
+from ptilab.report.document import Plot, Section, Text
 
-ORDER = 52
 _POINT = re.compile(r"(work|pages)-(\d{1,9})")
 _CAPTIONS = {
     "work": ("By the rate of calls", "how much longer the work takes with PTI"),
@@ -41,11 +40,12 @@ def section(analysis: Analysis) -> Section | None:
     )
     panels = tables.grouped(swept, lambda each: (each.host, each.variant.partition("-")[0]))
     plots = [_plot(analysis, host, curve, its) for (host, curve), its in panels.items()]
-    listed: list[Block] = [
-        *tables.listings(analysis, swept, ("PTI off", "PTI on"), about="ns a call; exploratory")
-    ]
-    key = Text("The upright lines are 95% intervals, cut off at the plot's edge.", small=True)
-    return Section("Cost curves", (about, *plots, key, Folded("The points", tuple(listed))))
+    key = Text(
+        "The upright lines are 95% intervals, cut off at the plot's edge. "
+        "The points are listed under Other metrics.",
+        small=True,
+    )
+    return Section("Cost curves", (about, *plots, key), page_only=True)
 
 
 def _plot(analysis: Analysis, host: str, curve: str, contrasts: Sequence[Contrast]) -> Plot:

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from ptilab import text
 from ptilab.analysis.contrasts import Analysis
 from ptilab.analysis.subjects import Job, Subject
-from ptilab.report import tables, words
+from ptilab.report import names, tables
 from ptilab.report.document import Plot, Section, Text
 from ptilab.report.plots import Bar, Bars
 
-ORDER = 50
 _LEGEND = (("user", "user time"), ("sys", "sys time"))
 
 
@@ -17,7 +16,7 @@ def section(analysis: Analysis) -> Section | None:
     plots = [
         Plot(
             "bars.html.j2",
-            tables.caption(analysis, host, words.job(job)),
+            tables.caption(analysis, host, names.job(job)),
             tables.detail("user + sys, in seconds", any(each.emulated for each in subjects)),
             Bars(rows, _LEGEND),
         )
@@ -28,7 +27,8 @@ def section(analysis: Analysis) -> Section | None:
         "PTI switches page tables on every entry to the kernel, which shows as sys time. Without "
         "PCID each switch also empties the TLB, and refilling it shows as user time too."
     )
-    return Section("Where the time goes", (about, *plots)) if plots else None
+    blocks = (about, *tables.folded_if_many(analysis, plots))
+    return Section("Where the time goes", blocks, page_only=True) if plots else None
 
 
 def _rows(main: Job, subjects: Sequence[Subject]) -> tuple[Bar, ...]:

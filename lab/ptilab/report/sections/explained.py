@@ -6,11 +6,20 @@ from ptilab import text
 from ptilab.analysis.contrasts import Analysis
 from ptilab.analysis.subjects import Subject
 from ptilab.model import Explanation
-from ptilab.report import tables, words
-from ptilab.report.document import Block, Folded, Plot, Section, Table, Text
+from ptilab.report import names, tables
+from ptilab.report.document import Block, Folded, Plot, Section, Table, Text, numbers, texts
 from ptilab.report.flames import Flames
 
-ORDER = 56
+_KEY = (
+    "A box is as wide as its share of the busy CPU time, and stands on its caller. Blue is a "
+    "program and its own code, grey is the kernel, and orange is the way in and out, where PTI "
+    "switches page tables."
+)
+_BLIND_SPOT = (
+    " Samples from cpu-clock cannot fall where interrupts are off, as they are during PTI's "
+    "switch. Its time shows in what comes next: do_syscall_64 or syscall_enter_from_user_mode on "
+    "the way in, and user code on the way out."
+)
 
 _Seen = tuple[Subject, Explanation]
 
@@ -25,31 +34,21 @@ def section(analysis: Analysis) -> Section | None:
         return None
     pairs = tables.grouped(
         sorted(seen, key=lambda one: one[0].facts.pti),
-        lambda one: tables.caption(analysis, one[0].host, f"{words.job(one[1])}, {one[0].name}"),
+        lambda one: tables.caption(analysis, one[0].host, f"{names.job(one[1])}, {one[0].name}"),
     )
     rates = Table(
         "System calls a second",
-        ("Job", "PTI off", "PTI on"),
+        (*texts("Job"), *numbers("PTI off", "PTI on")),
         tuple((title, _rate(its, False), _rate(its, True)) for title, its in pairs.items()),
-        numeric=(1, 2),
         detail=tables.detail("in the whole guest, under perf", analysis.emulated),
     )
     about = Text(
         "These come from a separate pass under perf, which slows a job, so none of its timings "
-        "are used. In a flame graph a box is as wide as its share of the busy CPU time, and stands "
-        "on its caller. Blue is a program and its own code, grey is the kernel, and orange is the "
-        "way in and out, where PTI switches page tables."
+        "are used."
     )
     blocks: list[Block] = [about, rates]
     blocks += [Folded(f"Flame graphs: {title}", _graphs(its)) for title, its in pairs.items()]
-    if any(each.event == "cpu-clock" for _, each in seen):
-        caveat = (
-            "Samples from cpu-clock cannot fall where interrupts are off, as they are during PTI's "
-            "switch. Its time shows in what comes next: do_syscall_64 or "
-            "syscall_enter_from_user_mode on the way in, and user code on the way out."
-        )
-        blocks.append(Text(caveat, small=True))
-    return Section("System calls and flame graphs", tuple(blocks), brief=(rates,))
+    return Section("System calls and flame graphs", tuple(blocks))
 
 
 def _rate(seen: Sequence[_Seen], pti: bool) -> str:
@@ -63,7 +62,8 @@ def _graphs(seen: Sequence[_Seen]) -> tuple[Plot, ...]:
         flames = Flames.of(each.stacks)
         about = f"{subject.label}, {text.count(flames.samples, 'sample')} of {each.event}"
         caption = f"PTI {'on' if subject.facts.pti else 'off'}"
+        key = (_KEY + _BLIND_SPOT * (each.event == "cpu-clock")) * (each is seen[-1][1])
         graphs.append(
-            Plot("flames.html.j2", caption, tables.detail(about, subject.emulated), flames)
+            Plot("flames.html.j2", caption, tables.detail(about, subject.emulated), flames, key)
         )
     return tuple(graphs)

@@ -1,17 +1,17 @@
-"""A row a host: what it is, and what PTI costs on it."""
+"""What each host of a run is."""
 
 from collections import Counter
-from collections.abc import Sequence
 
 from ptilab import text
-from ptilab.analysis.contrasts import Analysis, Contrast
-from ptilab.analysis.questions import Kind
+from ptilab.analysis.contrasts import Analysis
 from ptilab.model import Accelerator, Host, Status
-from ptilab.report import tables, words
-from ptilab.report.document import Block, Section, Table, Text
+from ptilab.report.document import Block, Section, Table, Text, numbers, phrases, texts
 
-ORDER = 17
-_COLUMNS = ("Host", "CPU", "Kernel", "Kind", "Guests on", "PTI", "PCID", "Boots")
+_COLUMNS = (
+    *texts("Host", "CPU", "Kernel"),
+    *phrases("Kind", "Guests on", "PTI", "PCID"),
+    *numbers("Boots"),
+)
 
 
 def section(analysis: Analysis) -> Section | None:
@@ -20,20 +20,13 @@ def section(analysis: Analysis) -> Section | None:
         return None
     boots = Counter(each.host for each in analysis.run.records if each.status is Status.OK)
     rows = tuple(_row(host, boots[host.name]) for host in hosts)
-    listed: list[Block] = [Table("As each began", _COLUMNS, rows, numeric=(7,))]
+    listed: list[Block] = [Table("As each began", _COLUMNS, rows)]
     if pools := text.unique(host.pool for host in hosts if host.pool):
         about = (
             "Alike in CPU, kernel, mitigations and software, so their rounds count as one series"
         )
         listed.append(Text(f"{about}: {'; '.join(pools)}.", small=True))
-    plots: list[Block] = []
-    if len(analysis.hosts) > 1:
-        costs = tables.headline(analysis, Kind.PTI_COST)
-        for title, each in tables.grouped(costs, _title).items():
-            columns = ("Host", "PTI off", "PTI on")
-            listed.append(tables.listing(title, each, columns, _host, words.metric(each[0])))
-            plots += _plot(title, each, analysis.run.info.plan.margin)
-    return Section("The hosts", (*listed, *plots), brief=tuple(listed))
+    return Section("The hosts", tuple(listed))
 
 
 def _row(host: Host, boots: int) -> tuple[str, ...]:
@@ -48,17 +41,3 @@ def _row(host: Host, boots: int) -> tuple[str, ...]:
         text.yes(facts.pcid),
         f"{boots:,}",
     )
-
-
-def _title(cost: Contrast) -> str:
-    assert cost.question is not None
-    return f"PTI's cost to {words.job(cost)} in {cost.after_label}"
-
-
-def _host(cost: Contrast) -> str:
-    return f"{cost.host} (emulated)" if cost.emulated else cost.host
-
-
-def _plot(title: str, costs: Sequence[Contrast], margin: float) -> list[Block]:
-    rows = [(_host(each), each) for each in costs if each.interval]
-    return [tables.forest(title, words.metric(costs[0]), rows, margin)] if rows else []

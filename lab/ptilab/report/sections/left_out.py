@@ -8,7 +8,7 @@ from ptilab.model import Status
 from ptilab.report import tables
 from ptilab.report.document import Bullets, Section
 
-ORDER = 15
+_MOST_LINES = 30
 
 
 def section(analysis: Analysis) -> Section | None:
@@ -16,11 +16,7 @@ def section(analysis: Analysis) -> Section | None:
     if not found:
         return None
     rest = ", which `ptilab report --json` names"
-    return Section(
-        "Left out",
-        (Bullets(text.first(found, 100, rest)),),
-        brief=(Bullets(text.first(found, 12, rest)),),
-    )
+    return Section("Left out", (Bullets(text.first(found, _MOST_LINES, rest)),))
 
 
 def lines(analysis: Analysis) -> tuple[str, ...]:

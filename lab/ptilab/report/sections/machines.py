@@ -6,32 +6,36 @@ from ptilab import text
 from ptilab.analysis.contrasts import Analysis
 from ptilab.analysis.subjects import Subject
 from ptilab.model import Severity
-from ptilab.report import tables, words
-from ptilab.report.document import Block, Bullets, Folded, Section, Table, Text
+from ptilab.report import names, tables
+from ptilab.report.document import Block, Bullets, Folded, Section, Table, Text, phrases, texts
 
-ORDER = 80
-_COLUMNS = ("Machine", "Ran on", "PTI", "PCID", "INVPCID", "Meltdown", "Kernel", "Clock")
+_COLUMNS = (
+    *texts("Machine"),
+    *phrases("Ran on", "PTI", "PCID", "INVPCID"),
+    *texts("Meltdown", "Kernel", "Clock"),
+)
 
 
 def section(analysis: Analysis) -> Section | None:
     if not analysis.subjects:
         return None
     blocks: list[Block] = [Text("Read from inside each machine, not from what was asked of it.")]
-    for host, subjects in tables.grouped(analysis.subjects, lambda each: each.host).items():
-        blocks.append(Table(host, _COLUMNS, tuple(map(_row, subjects))))
+    by_host = tables.grouped(analysis.subjects, lambda each: each.host)
+    listed = [Table(host, _COLUMNS, tuple(map(_row, its))) for host, its in by_host.items()]
+    blocks += tables.folded_if_many(analysis, listed)
     if remarks := text.unique(line for each in analysis.subjects for line in _remarks(each)):
         blocks.append(Bullets(text.first(remarks, 40, ", in the run folder")))
     details = tuple(_details(analysis, each) for each in analysis.subjects)
     blocks.append(Folded("Command lines, CPU flags and mitigations", details))
     findings = tuple(
-        f"{words.whose(analysis.run.info, host)}{each.message} {each.fix}".strip()
+        f"{names.whose(analysis.run.info, host)}{each.message} {each.fix}".strip()
         for host in analysis.run.info.every_host
         for each in host.findings
         if each.severity is not Severity.OK
     )
     if findings:
         blocks.append(Folded("What ptilab doctor found on the host", (Bullets(findings),)))
-    return Section("What each machine showed", tuple(blocks))
+    return Section("What each machine showed", tuple(blocks), page_only=True)
 
 
 def _row(subject: Subject) -> tuple[str, ...]:
@@ -64,4 +68,6 @@ def _details(analysis: Analysis, subject: Subject) -> Table:
         ("flags", " ".join(facts.flags)),
         *sorted(facts.vulnerabilities.items()),
     )
-    return Table(tables.caption(analysis, subject.host, subject.full_name), ("Fact", "Value"), rows)
+    return Table(
+        tables.caption(analysis, subject.host, subject.full_name), texts("Fact", "Value"), rows
+    )

@@ -11,10 +11,19 @@ from pydantic import TypeAdapter
 from ptilab import text
 from ptilab.analysis.contrasts import Analysis
 from ptilab.analysis.questions import Kind
-from ptilab.report import tables, words
-from ptilab.report.document import Block, Section, Table, Text
-
-ORDER = 70
+from ptilab.report import names, tables
+from ptilab.report.document import (
+    Cell,
+    Folded,
+    Mark,
+    Section,
+    Table,
+    Text,
+    Tone,
+    numbers,
+    phrases,
+    texts,
+)
 
 
 @dataclass(frozen=True)
@@ -43,37 +52,33 @@ def studies() -> Mapping[str, Study]:
 
 
 def section(analysis: Analysis) -> Section | None:
-    blocks = [block for key, study in studies().items() for block in _study(analysis, key, study)]
+    folds = [fold for key, study in studies().items() for fold in _study(analysis, key, study)]
     about = Text(
         "Rows marked published are other people's figures, from their hardware and kernels. "
         "None comes with an interval, so compare the pattern, not the digits."
     )
-    return Section("Beside published figures", (about, *blocks)) if blocks else None
+    return Section("Beside published figures", (about, *folds), page_only=True) if folds else None
 
 
-def _study(analysis: Analysis, key: str, study: Study) -> Iterator[Block]:
+def _study(analysis: Analysis, key: str, study: Study) -> Iterator[Folded]:
     workloads = {figure.workload for figure in study.figures}
-    ours = [each for each in tables.headline(analysis, study.beside) if each.workload in workloads]
+    ours = [each for each in tables.main(analysis, study.beside) if each.workload in workloads]
     # A plan's comparisons could be about anything, so they meet only the study that it names.
     if key != analysis.run.info.plan.name and (not ours or study.beside is not Kind.PTI_COST):
         return
     rows = [_published(figure) for figure in study.figures]
     for each in ours:
         machine = tables.caption(analysis, each.host, tables.with_pcid(each))
-        rows.append(
-            (
-                f"{machine}: {words.job(each)}",
-                "this run, emulated" if each.emulated else "this run",
-                *tables.values(each),
-                *tables.judged(each)[:2],
-            )
-        )
-    columns = ("Setting", "Source", *study.sides, *tables.JUDGED[:2])
-    yield Table(study.title, columns, tuple(rows), numeric=(2, 3, 4, 5), detail=study.metric)
-    yield Text(f"Published figures: {study.credit}", small=True)
+        source = "this run, emulated" if each.emulated else "this run"
+        figures = (*tables.values(each), text.change(each.change))
+        rows.append((f"{machine}: {names.job(each)}", source, *figures))
+    columns = (*texts("Setting"), *phrases("Source"), *numbers(*study.sides, "Change"))
+    credit = Text(f"Published figures: {study.credit}", small=True)
+    yield Folded(study.title, (Table("", columns, tuple(rows), study.metric), credit))
 
 
-def _published(figure: Figure) -> tuple[str, ...]:
+def _published(figure: Figure) -> tuple[Cell, ...]:
     change = figure.after / figure.before - 1 if figure.before and figure.after else None
     values = map(text.number, (figure.before, figure.after))
-    return (figure.setting, "published", *values, figure.remark or text.change(change), "none")
+    source = Mark("published", Tone.QUOTED)
+    return (figure.setting, source, *values, figure.remark or text.change(change))

@@ -5,8 +5,6 @@ import shlex
 from ptilab.analysis.contrasts import Analysis
 from ptilab.report.document import Command, Section, Text
 
-ORDER = 90
-
 
 def section(analysis: Analysis) -> Section:
     info = analysis.run.info
@@ -14,4 +12,4 @@ def section(analysis: Analysis) -> Section:
     versions = ", ".join(f"{name} {version}" for name, version in software.items())
     about = Text(f"Started {info.created} with seed {info.seed}. {versions}.", small=True)
     command = Command(shlex.join(info.command))
-    return Section("Repeat this run", (command, about), brief=(command,))
+    return Section("Repeat this run", (command, about))

@@ -1,0 +1,120 @@
+"""What a run ends with: one table, the answer and how far to trust it, on one screen."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ptilab import text
+from ptilab.analysis.contrasts import Analysis, Contrast
+from ptilab.analysis.verdicts import Verdict
+from ptilab.report import names, tables, trust, words
+from ptilab.report.document import (
+    Block,
+    Bullets,
+    Cell,
+    Document,
+    Section,
+    Table,
+    Text,
+    numbers,
+    phrases,
+    texts,
+)
+from ptilab.report.overview import Overview, twin_of
+from ptilab.report.sections import answer, left_out
+
+_MOST_ROWS = 12
+_MOST_COLUMNS = 4  # of results; with the names they fill 80 characters
+
+
+def document(analysis: Analysis, report: Document) -> Document:
+    closing: list[Block] = []
+    if missing := left_out.lines(analysis):
+        closing.append(Text(_first(missing), "Left out:"))
+    if analysis.subjects:
+        closing.append(Text(trust.in_one_line(analysis), "Trust:"))
+    said = (
+        Bullets((_first(each.items),)) if isinstance(each, Bullets) else each
+        for each in answer.blocks(analysis)
+    )
+    parts = (tuple(_figures(analysis)), tuple(said), tuple(closing))
+    return replace(report, sections=tuple(Section("", blocks) for blocks in parts if blocks))
+
+
+def _first(lines: Sequence[str]) -> str:
+    return "; ".join(text.first(lines, 1, " in the report"))
+
+
+def _figures(analysis: Analysis) -> Iterator[Block]:
+    overview, margin = Overview(analysis, brief=True), analysis.run.info.plan.margin
+    if not overview.entries:
+        return
+    rows = list(tables.grouped(overview.contrasts, lambda each: each.question).values())
+    if len(rows) == 1 or (len(rows) == 2 and _is_twin_of(rows[1][0], rows[0][0])):
+        table = _one_machine(overview, rows, margin)
+    else:
+        table = _grid(overview, margin)
+    yield replace(table, rows=table.rows[:_MOST_ROWS])
+    remarks = []
+    if len(table.rows) > _MOST_ROWS:
+        remarks.append(f"The report has {text.count(len(table.rows) - _MOST_ROWS, 'more row')}.")
+    if any(map(words.is_open, overview.contrasts)):
+        remarks.append("? means not settled.")
+    if remarks:
+        yield Text(" ".join(remarks), small=True)
+
+
+def _is_twin_of(twin: Contrast, parent: Contrast) -> bool:
+    assert parent.question is not None
+    return twin_of(twin) == parent.question.after[0].configuration.group
+
+
+def _one_machine(overview: Overview, rows: Sequence[list[Contrast]], margin: float) -> Table:
+    """A row a job, with its values. The last column is the interval, or the cost in a twin."""
+    contrasts, twin = rows[0], {each.job: each for other in rows[1:] for each in other}
+    on_host = {
+        job: "".join(entry.figures)
+        for job, entries in overview.entries.items()
+        for entry in entries
+        if entry.is_host
+    }
+
+    def row(each: Contrast) -> tuple[Cell, ...]:
+        last: Cell
+        if twin:
+            last = words.outcome(twin[each.job], margin) if each.job in twin else text.NOTHING
+        else:
+            bounded = each.verdict is Verdict.SAME or bool(words.bound(each))
+            last = words.interval(each, as_loss=bounded)
+        host = [on_host.get(each.job, text.NOTHING)] if on_host and each.job else []
+        return names.title(each), *host, *tables.values(each), words.outcome(each, margin), last
+
+    columns = (
+        *texts("Job"),
+        *numbers(*(["Host"] if on_host else []), *overview.sides),
+        *phrases("PTI's cost" if overview.only_pti else "Change"),
+        *phrases("Cost without PCID" if twin else "95% interval"),
+    )
+    return Table(overview.label(contrasts[0]), columns, tuple(map(row, contrasts)))
+
+
+def _grid(overview: Overview, margin: float) -> Table:
+    """Machines against jobs, or the reverse. With no contrast at all, it holds the values."""
+    cells: dict[tuple[str, str], Cell] = {}
+    for job, entries in overview.entries.items():
+        for entry in entries:
+            if entry.contrast:
+                cells[entry.label, names.job(job)] = words.outcome(entry.contrast, margin, True)
+            elif not overview.contrasts:
+                cells[entry.label, names.title(job)] = "".join(entry.figures)
+    down, across = (text.unique(key[side] for key in cells) for side in (0, 1))
+    corner = "PTI's cost" if overview.only_pti else "Change"
+    corner = corner if overview.contrasts else "Measured"
+    if len(down) <= _MOST_COLUMNS and (len(across) > _MOST_COLUMNS or not overview.contrasts):
+        down, across = across, down
+        cells = {(job, machine): cell for (machine, job), cell in cells.items()}
+    shown = across[:_MOST_COLUMNS]
+    return Table(
+        f"The first {len(shown)} of {len(across)} jobs" if shown != across else "",
+        (*texts(corner), *phrases(*shown)),
+        tuple((row, *(cells.get((row, each), text.NOTHING) for each in shown)) for row in down),
+    )

@@ -1,0 +1,125 @@
+"""The sections that are tables of contrasts: a table for each question, and a row for each job."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from ptilab import text
+from ptilab.analysis.contrasts import Analysis, Contrast
+from ptilab.analysis.questions import Kind
+from ptilab.model import MachineFacts
+from ptilab.report import names, tables
+from ptilab.report.document import Block, Folded, Section, Table, Text
+
+
+class _Topic(NamedTuple):
+    title: str
+    sides: tuple[str, str]
+    about: str = ""  # what the change is, where the picture does not show it
+
+
+_TOPICS = {
+    Kind.PTI_COST: _Topic("PTI's cost", ("PTI off", "PTI on")),
+    Kind.COMPARISON: _Topic("Before and after", ("Before", "After")),
+    Kind.PCID_BENEFIT: _Topic(
+        "What PCID gives back",
+        ("No PCID", "PCID"),
+        "How a guest with PTI gains from PCID, beyond what a guest without PTI gains. "
+        "The two sides are one CPU model with PCID hidden and shown, all else equal.",
+    ),
+    Kind.PCID_CONFOUNDED: _Topic(
+        "Models that differ in PCID and more",
+        ("No PCID", "PCID"),
+        "How a guest with PTI gains from a CPU model that has PCID, beyond what a guest without "
+        "PTI gains. These models differ in more than PCID.",
+    ),
+    Kind.PTI_COST_CHANGE: _Topic(
+        "What changes PTI's cost",
+        ("Before", "After"),
+        "How the change affects a guest with PTI, beyond how it affects one without. "
+        "Worse means that PTI costs more afterwards.",
+    ),
+    Kind.CONTROL: _Topic(
+        "The noise floor",
+        ("First", "Second"),
+        "The A/A control: one configuration under two names. Any change here is noise.",
+    ),
+    Kind.GUEST_VS_HOST: _Topic(
+        "Guest against host", ("Host", "Guest"), "How each guest compares with its host."
+    ),
+    Kind.PTI_GUEST_VS_HOST: _Topic(
+        "PTI in a guest and on the host",
+        ("Host", "Guest"),
+        "How PTI affects a guest, beyond how it affects the host. "
+        "Worse means that PTI costs the guest more.",
+    ),
+}
+
+
+def pcid_benefit(analysis: Analysis) -> Section | None:
+    return _section(analysis, Kind.PCID_BENEFIT, Kind.PCID_CONFOUNDED)
+
+
+def cost_changes(analysis: Analysis) -> Section | None:
+    return _section(analysis, Kind.PTI_COST_CHANGE)
+
+
+def noise_floor(analysis: Analysis) -> Section | None:
+    return _section(analysis, Kind.CONTROL)
+
+
+def guest_against_host(analysis: Analysis) -> Section | None:
+    return _section(analysis, Kind.GUEST_VS_HOST, Kind.PTI_GUEST_VS_HOST)
+
+
+def other_metrics(analysis: Analysis) -> Section | None:
+    others = (each for each in analysis.contrasts if not each.main)
+    folds = [
+        Folded(
+            _TOPICS[kind].title,
+            (*_tables(analysis, its, _TOPICS[kind].sides, tables.with_metric), *tables.notes(its)),
+        )
+        for kind, its in tables.grouped(others, lambda each: each.kind).items()
+    ]
+    about = Text(
+        "These are exploratory: each verdict stands alone, so up to one in twenty may be a false "
+        "alarm. Take them as hints of why a main metric moved."
+    )
+    return Section("Other metrics", (about, *folds), page_only=True) if folds else None
+
+
+def _section(analysis: Analysis, *kinds: Kind) -> Section | None:
+    """The values are left out, because the picture has them."""
+    found = tables.grouped(tables.main(analysis, *kinds), lambda each: each.kind)
+    shown = [kind for kind in kinds if kind in found]
+    blocks: list[Block] = []
+    for kind in shown:
+        blocks += [Text(_TOPICS[kind].about), *_tables(analysis, found[kind])]
+        blocks += tables.notes(found[kind])
+    if differences := text.unique(_differences(found[Kind.GUEST_VS_HOST])):
+        blocks.append(Text(f"Guest and host still differ in {'; '.join(differences)}.", small=True))
+    return Section(_TOPICS[shown[0]].title, tuple(blocks)) if shown else None
+
+
+def _tables(
+    analysis: Analysis,
+    contrasts: Sequence[Contrast],
+    sides: tuple[str, ...] = (),
+    name: Callable[[Contrast], str] = names.job,
+) -> Iterator[Table]:
+    for question, each in tables.grouped(contrasts, lambda one: one.question).items():
+        title = each[0].title
+        if question and question.kind is Kind.GUEST_VS_HOST:
+            title += f" against {question.before[0].name}"
+        yield tables.listing(tables.caption(analysis, each[0].host, title), each, sides, name)
+
+
+def _differences(contrasts: Sequence[Contrast]) -> Iterator[str]:
+    def traits(facts: MachineFacts) -> dict[str, str]:
+        pti = "on" if facts.pti else "off"
+        return {"kernel": facts.kernel, "clocksource": facts.clocksource, "PTI": pti}
+
+    for question in filter(None, (each.question for each in contrasts)):
+        host, guest = (traits(each.facts) for each in question.subjects)
+        for name in host:
+            if host[name] != guest[name]:
+                yield f"{name} ({guest[name]} against {host[name]})"
