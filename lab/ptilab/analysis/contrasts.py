@@ -132,14 +132,28 @@ def analyse(run: Run, *, ended: bool = True) -> Analysis:
 
 
 def unpaired(samples: Sequence[Samples], margin: float = DEFAULT_MARGIN) -> tuple[Contrast, ...]:
-    """Welch contrasts, in the order given. Those marked `headline` form the family."""
+    """Welch contrasts of values in time order. Those marked `headline` form the family."""
+    from ptilab.analysis import series  # which imports numpy
+
     samples = [_with_reason(each) for each in samples]
-    histories = {
-        index: History.single(Look(intervals.welch(each.before, each.after), ALPHA))
-        for index, each in enumerate(samples)
-        if not each.reason
-    }
-    return _judge(samples, histories, margin)
+    plain: dict[int, History] = {}
+    widened: dict[int, History] = {}
+    reasons: dict[int, str] = {}
+    for index, each in enumerate(samples):
+        if not each.reason:
+            look = Look(intervals.welch(each.before, each.after), ALPHA)
+            widening, reasons[index] = series.doubt(each.before, each.after)
+            wide = Look(replace(look.estimate, error=look.estimate.error * widening), ALPHA)
+            plain[index], widened[index] = History.single(look), History(look, (wide,), ALPHA)
+    both = zip(_judge(samples, plain, margin), _judge(samples, widened, margin), strict=True)
+    return tuple(
+        replace(careful, withheld=reasons[index], further_rounds=None)
+        if careful.verdict is Verdict.INCONCLUSIVE
+        and trusting.verdict is not Verdict.INCONCLUSIVE
+        and careful.looks != trusting.looks
+        else careful
+        for index, (trusting, careful) in enumerate(both)
+    )
 
 
 def family_size(samples: Sequence[Samples]) -> int:
@@ -148,9 +162,11 @@ def family_size(samples: Sequence[Samples]) -> int:
 
 def _history(samples: Samples, stages: Sequence[Stage], alpha: float, ended: bool) -> History:
     rows = sorted(zip(samples.arrivals, samples.before, samples.after, strict=True))
+    pairs = [row[1:] for row in rows]
     added = Counter(arrival.stage for arrival in samples.arrivals)
     counts = [added[index] for index in range(len(stages))]
-    return looks.of_rounds([row[1:] for row in rows], stages, counts, alpha, ended=ended)
+    history = looks.of_rounds(pairs, stages, counts, alpha, ended=ended)
+    return history if samples.headline else History.single(history.shown)
 
 
 def _judge(
@@ -164,10 +180,7 @@ def _judge(
         factor = getattr(each.question, "factor", "")
         families[(each.host, each.kind, factor) if each.headline else index].append(index)
     for members in families.values():
-        family = [
-            histories[index] if samples[index].headline else History.single(histories[index].shown)
-            for index in members
-        ]
+        family = [histories[index] for index in members]
         for index, history, rule in zip(members, family, holm(family, margin), strict=True):
             contrasts[index] = _judged(samples[index], history, rule)
     return tuple(filter(None, contrasts))

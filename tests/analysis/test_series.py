@@ -1,0 +1,72 @@
+"""Users' own series: verdicts are withheld where drift or a short side could explain them."""
+
+import pytest
+
+from ptilab.analysis import gate
+from ptilab.analysis.contrasts import Samples, unpaired
+from tests.analysis.runs import LOWER
+from tests.analysis.simulation import autocorrelated, differences, independent, random_walk, trend
+
+STEADY = (100, 103, 98, 101, 97, 102, 99, 104, 96, 100)
+
+
+def contrast(before, after):
+    names = {"workload": "make", "variant": "", "metric": "seconds", "unit": "s", "better": LOWER}
+    return unpaired([Samples(**names, before=tuple(before), after=tuple(after))])[0]
+
+
+def warming(runs, step=0):
+    return [100 + step + run + run % 2 for run in runs]
+
+
+def test_a_machine_that_warms_up_gets_a_figure_and_a_reason_but_no_verdict():
+    found = contrast(warming(range(20)), warming(range(20, 40)))
+    assert found.change == pytest.approx(0.18, abs=0.005)
+    assert (found.verdict, found.bound, found.further_rounds) == ("inconclusive", None, None)
+    assert "drift" in found.withheld
+    judged = gate.of_contrasts([found], 0.05)
+    assert (judged.outcome, found.withheld in judged.lines[0]) == ("not shown", True)
+
+
+def test_a_change_far_beyond_the_drift_keeps_its_verdict():
+    found = contrast(warming(range(20)), warming(range(20, 40), step=200))
+    assert (found.verdict, found.withheld) == ("worse", "")
+
+
+def test_three_quiet_runs_do_not_convict_a_side_with_slow_ones():
+    found = contrast((100, 100.5, 99.5), (100, 101, 130, 99, 100, 115, 102, 100, 120, 99) * 3)
+    assert (found.interval[0] > 0, found.verdict) == (True, "inconclusive")
+    assert found.withheld.startswith("the 3 runs of one side vary less than the 30 of the other")
+
+
+def test_steady_values_keep_welchs_interval():
+    found = contrast(STEADY, [each * 1.05 for each in STEADY])
+    assert found.verdict == "worse"
+    assert found.verdict_interval == pytest.approx(found.interval)
+
+
+@pytest.mark.parametrize("after", [(110,) * 10, (110, 111), (1e300, 1e-300) * 5])
+def test_odd_sides_are_judged_without_error(after):
+    assert contrast(STEADY, after).interval
+
+
+@pytest.mark.parametrize(
+    ("series", "before", "after"),
+    [
+        (trend(0.2), 20, 20),
+        (random_walk(1), 20, 20),
+        (autocorrelated(0.5), 20, 20),
+        (autocorrelated(0.5), 300, 300),
+        (independent("exponential"), 3, 30),
+    ],
+    ids=["trend", "random walk", "autocorrelated", "long", "skewed"],
+)
+def test_false_verdicts_are_rare(series, before, after):
+    trusting, careful = differences(120, series, before, after, noise=0.3)
+    assert careful <= 0.10 < trusting
+
+
+@pytest.mark.parametrize(("runs", "change"), [(3, 0.2), (20, 0.1)])
+def test_power_on_clean_values_is_kept(runs, change):
+    trusting, careful = differences(120, independent(), runs, runs, change)
+    assert careful >= trusting - 0.05 > 0.7
