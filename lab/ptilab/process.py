@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from ptilab import debug
 from ptilab.errors import CommandError, InputError
 
 Argv = Sequence[str | Path]
@@ -76,6 +77,7 @@ def started(
             f"the program {str(argv[0])!r} was not found",
             "install it; `ptilab doctor` names the package of each program that the lab needs",
         )
+    debug.command("here", argv)
     with subprocess.Popen(
         [program, *map(str, argv[1:])],
         stdin=stdin,

@@ -2,15 +2,14 @@
 
 import argparse
 import importlib
-import io
-import os
 import signal
 import sys
 from collections.abc import Sequence
 from types import ModuleType
 from typing import NoReturn
 
-from ptilab import __version__
+from ptilab import __version__, debug
+from ptilab.cli import streams
 from ptilab.errors import InputError, LabError, unknown
 
 # Each is a module beside this one, with `add_arguments(parser)` and `main(args) -> int`.
@@ -43,6 +42,14 @@ def _command(name: str) -> ModuleType:
     return importlib.import_module(f"ptilab.cli.{name}")
 
 
+def _add_debug(parser: Parser) -> None:
+    parser.add_argument(
+        "--debug",
+        action="store_true",
+        help="show each command that is started, and a traceback on an error",
+    )
+
+
 def overview(*, with_options: bool = False) -> Parser:
     parser = Parser(
         prog="ptilab",
@@ -50,15 +57,20 @@ def overview(*, with_options: bool = False) -> Parser:
         "and which vCPU setting gets it back?",
     )
     parser.add_argument("--version", action="version", version=f"ptilab {__version__}")
+    _add_debug(parser)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary)
         if with_options:
             _command(name).add_arguments(command)
+            _add_debug(command)
     return parser
 
 
 def _dispatch(argv: Sequence[str]) -> int:
+    if argv[1:] and argv[0] == "--debug":
+        debug.show()
+        return _dispatch(argv[1:])
     if not argv or argv[0].startswith("-"):
         overview().parse_args(argv)
     name = argv[0]
@@ -67,28 +79,30 @@ def _dispatch(argv: Sequence[str]) -> int:
     command = _command(name)
     parser = Parser(prog=f"ptilab {name}", description=COMMANDS[name], allow_abbrev=False)
     command.add_arguments(parser)
-    status: int = command.main(parser.parse_args(argv[1:]))
+    _add_debug(parser)
+    args = parser.parse_args(argv[1:])
+    if args.debug or debug.is_wanted():
+        debug.show()
+    status: int = command.main(args)
     sys.stdout.flush()
     return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # users' names, on a terminal that is not UTF-8
+    streams.prepare()
     try:
         return _dispatch(sys.argv[1:] if argv is None else argv)
+    except KeyboardInterrupt as error:
+        return _ended_by(error, "interrupted", 128 + signal.SIGINT)
     except LabError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return error.exit_code
-    except KeyboardInterrupt:
-        print("interrupted", file=sys.stderr)
-        return 128 + signal.SIGINT
-    except BrokenPipeError:
-        # `ptilab export | head`. Python flushes again on exit, so give it somewhere to write.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        return _ended_by(error, f"error: {error}", error.exit_code)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        print(f"error: {place}{error.strerror or error}", file=sys.stderr)
-        print("fix: check the path, its permissions and the free space", file=sys.stderr)
-        return 1
+        fix = "check the path, its permissions and the free space"
+        return _ended_by(error, f"error: {place}{error.strerror or error}\nfix: {fix}", 1)
+
+
+def _ended_by(error: BaseException, message: str, exit_code: int) -> int:
+    debug.traceback(error)
+    print(message, file=sys.stderr)
+    return exit_code

@@ -5,6 +5,7 @@ import socket
 import time
 from collections.abc import Sequence
 
+from ptilab import debug
 from ptilab.errors import MachineError
 from ptilab.machine import DEFAULT_TIMEOUT, Machine
 from ptilab.process import Completed
@@ -32,6 +33,7 @@ class AgentMachine(Machine):
             raise self._failure
         if not argv or any("\0" in argument for argument in argv):
             raise ValueError("a command needs a name, and cannot hold a NUL")
+        debug.command(self._what, argv)
         fields = [str(len(stdin)), str(len(argv)), *argv]
         self._deadline = time.monotonic() + timeout
         try:
