@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +16,7 @@ from ptilab.model import (
     Status,
 )
 from ptilab.store.folder import RunFolder
+from tests.doctor.hosts import ordinary_user
 from tests.virt.machines import facts
 
 ODD = Configuration("../../a b/<c>", "odd")
@@ -76,3 +78,20 @@ def test_a_newer_format_is_refused_by_name(folder):
     (folder.path / "run.json").write_text(json.dumps({"format": 99}))
     with pytest.raises(InputError, match="format 99; this ptilab reads up to 1"):
         RunFolder.open(folder.path)
+
+
+@pytest.mark.parametrize(("place", "mode"), [("boots", 0), ("boots", 0o444), ("boots/*.json", 0)])
+def test_boots_that_cannot_be_read_are_never_taken_for_none(folder, monkeypatch, place, mode):
+    folder.save(record(1)).chmod(0o644)
+    (folder.path / "boots").chmod(0o755)
+    folder.path.chmod(0o755)
+    monkeypatch.chdir(folder.path)  # the folders above it are closed to other users
+    next(folder.path.glob(place)).chmod(mode)
+    with ordinary_user(), pytest.raises(InputError, match=r"cannot read boots.*Permission denied"):
+        RunFolder(Path(), INFO).load()
+
+
+def test_boots_on_a_disk_that_is_gone_are_never_taken_for_none(folder):
+    (folder.path / "boots").symlink_to("/no/such/disk")
+    with pytest.raises(InputError, match=r"cannot read .*boots: No such file"):
+        folder.load()

@@ -3,9 +3,11 @@
 import hashlib
 import json
 import math
+import os
 import re
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Self
 
@@ -144,15 +146,22 @@ class RunFolder:
         """Read every whole record. Tools' raw output is most of the bytes, so it is opt-in."""
         left_out: list[str] = []
         names = f"{self._prefix(host) if host else ''}[!.]*.json"
-        records = self._load("boots", names, raw_output, left_out)
-        probes = self._load("probes", names, raw_output, left_out)
+        try:
+            records = self._load("boots", names, raw_output, left_out)
+            probes = self._load("probes", names, raw_output, left_out)
+        except OSError as error:
+            # These boots are not damaged, and a result without them would pass for the whole.
+            raise InputError(
+                f"cannot read {error.filename}: {error.strerror}",
+                "check its owner and permissions; a run is private to the user who made it",
+            ) from error
         return Run(self.info, records, probes, tuple(left_out))
 
     def _load(
         self, folder: str, names: str, raw_output: bool, left_out: list[str]
     ) -> tuple[BootRecord, ...]:
         records: dict[tuple[str, int, str], BootRecord] = {}
-        for path in sorted((self.path / folder).glob(names)):
+        for path in _listed(self.path / folder, names):
             try:
                 record = _RECORD.validate_json(_read(path))
                 _check(record)
@@ -160,6 +169,8 @@ class RunFolder:
                 key = (record.host, record.round or -record.index, record.configuration.label)
                 if key in records:
                     raise ValueError("another file holds the same boot")
+            except PermissionError:
+                raise
             except (OSError, ValueError) as error:
                 left_out.append(f"{folder}/{path.name}: {_fault(error)}")
                 continue
@@ -168,6 +179,13 @@ class RunFolder:
                 record = replace(record, measurements=slim)
             records[key] = record
         return tuple(sorted(records.values(), key=lambda record: record.index))
+
+
+def _listed(folder: Path, names: str) -> list[Path]:
+    """`Path.glob` would take a folder that it cannot read for an empty one."""
+    if not os.path.lexists(folder):
+        return []
+    return sorted(path for path in folder.iterdir() if fnmatchcase(path.name, names))
 
 
 def _safe(name: str) -> str:
