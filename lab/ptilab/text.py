@@ -32,11 +32,11 @@ def is_large(fraction: float) -> bool:
     return not -0.5 < fraction < 1
 
 
-def factor(fraction: float) -> str:
+def factor(fraction: float, finer: bool = False) -> str:
     """How many times the larger value holds the smaller: "36" for -97.2% and for +3500%."""
     ratio = max(1 + fraction, 1e-9)
     times = max(ratio, 1 / ratio)
-    return ">9999" if times > 9999 else f"{times:.{1 if times < 9.95 else 0}f}"
+    return ">9999" if times > 9999 else f"{times:.{(times < 9.95) + (finer and times < 99.5)}f}"
 
 
 def change(fraction: float | None) -> str:

@@ -8,7 +8,6 @@ from ptilab.model import CpuModel, Status
 from ptilab.report import words
 from ptilab.report.document import Plot, Table
 from ptilab.report.publish import Report
-from ptilab.text import change, number
 from tests.analysis.runs import build, default_matrix, fio, host, model, simulate, syscall, twin
 
 PASSTHROUGH = "host-passthrough"
@@ -100,7 +99,7 @@ def test_few_noisy_rounds_are_owned_up_to():
     text = said(simulate(model("kvm64", 0.03), 3, noise=0.1))
     assert "PTI's cost is not settled yet" in text
     assert "Only 3 rounds: 1 of 1 verdict still open" in text
-    assert "Noisy: boots of one configuration vary" in text
+    assert "Noisy: from round to round" in text
 
 
 def test_a_failed_control_is_a_warning():
@@ -129,20 +128,3 @@ def test_one_machine_alone_gets_its_values_and_no_claim_about_pti():
     text = said(simulate(host(), 1, jobs=(syscall,) * 3, noise=0))
     assert "PTI off PTI on bare metal 100" in text
     assert "`ptilab compare`" in text
-
-
-@pytest.mark.parametrize(
-    ("limit", "outcome"),
-    [(0.05, "is exceeded"), (0.1, "WARNING: the gate passes only"), (0.2, "is met")],
-)
-def test_the_budget_is_reported(limit, outcome):
-    assert outcome in said(simulate(model("kvm64", 0.1), plan={"max_slowdown": limit}, noise=0.01))
-
-
-def test_numbers_read_well():
-    values = (0, 0.012345, 830.44, 9999.9, 726_000, 1_706_000)
-    assert list(map(number, values)) == ["0", "0.01235", "830.4", "10k", "726k", "1.706M"]
-    changes = (-0.00001, 0.0987, -0.274, 1.5, 16.23, -0.9722, 1e300)
-    assert list(map(change, changes)) == [
-        *("+0.0%", "+9.9%", "-27.4%", "2.5x", "17x", "36x lower", ">9999x")
-    ]

@@ -86,6 +86,56 @@ def test_a_page_that_cannot_be_written_does_not_cost_the_verdicts(tmp_path):
     assert text.splitlines()[-1].startswith("No report page: cannot write")
 
 
+@pytest.mark.parametrize(
+    ("options", "status", "outcome"),
+    [
+        (["--max-slowdown=5"], 1, "exceeded"),
+        (["--max-slowdown=10"], 0, "not shown"),
+        (["--max-slowdown=10", "--must-settle"], 1, "not shown"),
+        (["--max-slowdown=20%", "--must-settle"], 0, "met"),
+        (["--must-settle"], 1, "exceeded"),
+        ([], 0, "exceeded"),
+    ],
+)
+def test_a_stored_run_is_judged_again(ptilab, tmp_path, options, status, outcome):
+    run = simulate(model("kvm64", 0.1), plan={"max_slowdown": 0.01}, noise=0.01)
+    folder = store(run, tmp_path / "run")
+    stored = (folder / "run.json").read_bytes()
+    done = ptilab("report", folder, "--json", *options, status=status)
+    assert json.loads(done.out)["gate"]["outcome"] == outcome
+    assert ("WARNING" in done.err) == (options == ["--max-slowdown=10"])
+    assert (folder / "run.json").read_bytes() == stored
+
+
+def test_a_wider_margin_changes_the_verdict(ptilab, folder):
+    document = json.loads(ptilab("report", folder, "--json", "--margin=30").out)
+    assert (document["margin"], document["contrasts"][0]["verdict"]) == (0.3, "same")
+
+
+@pytest.mark.parametrize("option", ["--must-settle", "--margin=0", "--max-slowdown=much"])
+def test_a_gate_that_makes_no_sense_is_refused(ptilab, folder, option):
+    assert option.partition("=")[0] in ptilab("report", folder, option, status=2).err
+
+
+def test_export_tells_several_runs_apart(ptilab, tmp_path):
+    def stored(path, created):
+        run = simulate(host(), 1)
+        return store(replace(run, info=replace(run.info, created=created)), tmp_path / path)
+
+    def runs(*folders):
+        table = csv.DictReader(io.StringIO(ptilab("export", *folders).out))
+        return [(row["run"], row["started"]) for row in table]
+
+    may, june = stored("a/may", "2026-05-01T00:00:00Z"), stored("a/june", "2026-06-01T00:00:00Z")
+    assert runs(may, june, may) == [
+        ("may", "2026-05-01T00:00:00Z"),
+        ("june", "2026-06-01T00:00:00Z"),
+    ]
+    namesake = stored("b/may", "2027-05-01T00:00:00Z")
+    assert [name for name, _ in runs(may, namesake)] == [str(may), str(namesake)]
+    assert ptilab("export", may, tmp_path / "none", status=2).out == ""
+
+
 def test_export_has_a_row_a_measurement(ptilab, folder):
     rows = json.loads(ptilab("export", folder, "--format", "json").out)
     assert len(rows) == 9

@@ -75,6 +75,26 @@ def test_the_picture_puts_a_cost_on_its_tick(show):
     assert middle(page.locator(".estimate")) == pytest.approx(middle(tick), abs=1.5)
 
 
+def test_the_picture_has_every_job_model_and_state_beside_the_host(show, run):
+    page = show(run, 1280)
+    panels = page.locator(".picture .panel")
+    titles = [each.partition(")")[0] for each in panels.locator("h3").all_inner_texts()]
+    assert titles == ["Build time (s", "fio in memory (IOPS", "System call (ns"]
+    for style, count in (("off", 5), ("on", 5), ("host", 1)):
+        assert panels.locator(f".point.{style}").count() == 3 * count
+        assert panels.locator(f".whisker.{style}").count() == 3 * count
+    # A cost lies to the right of no change, whichever way its metric is better.
+    for panel in panels.all():
+        zero, cost = (panel.locator(each).first.bounding_box() for each in (".zero", ".estimate"))
+        assert cost["x"] > zero["x"]
+
+
+def test_the_page_gives_a_figure_once(show):
+    page = show(simulate(model("kvm64", 0.237) + host(0.5), jobs=(syscall,), noise=0))
+    text = page.locator("body").inner_text()
+    assert (text.count("23.7% slower"), text.count("123.7")) == (1, 1)
+
+
 def test_sys_time_is_stacked_on_user_time(show):
     page = show(simulate(model("kvm64", 0.35), jobs=(build,), noise=0))
     user, system = (page.locator(f".bars .{part}").last.bounding_box() for part in ("user", "sys"))

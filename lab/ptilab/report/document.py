@@ -21,14 +21,14 @@ class Text:
 
 @dataclass(frozen=True)
 class Lede:
-    """The main finding, which the page sets under its title."""
+    """The main finding, which the page also sets under its title."""
 
     text: str
 
 
 @dataclass(frozen=True)
 class Alert:
-    """What no reader may miss. The page sets it under its title."""
+    """What no reader may miss. The page also sets it under its title."""
 
     text: str
 

@@ -12,9 +12,11 @@ from ptilab.report.document import (
     Bullets,
     Cell,
     Document,
+    Mark,
     Section,
     Table,
     Text,
+    Tone,
     numbers,
     phrases,
     texts,
@@ -27,16 +29,17 @@ _MOST_COLUMNS = 4  # of results; with the names they fill 80 characters
 
 
 def document(analysis: Analysis, report: Document) -> Document:
+    overview = Overview(analysis, brief=True)
     closing: list[Block] = []
     if missing := left_out.lines(analysis):
         closing.append(Text(_first(missing), "Left out:"))
     if analysis.subjects:
-        closing.append(Text(trust.in_one_line(analysis), "Trust:"))
+        closing.append(Text(trust.in_one_line(analysis, overview.contrasts), "Trust:"))
     said = (
         Bullets((_first(each.items),)) if isinstance(each, Bullets) else each
         for each in answer.blocks(analysis)
     )
-    parts = (tuple(_figures(analysis)), tuple(said), tuple(closing))
+    parts = (tuple(_figures(overview, analysis.run.info.plan.margin)), tuple(said), tuple(closing))
     return replace(report, sections=tuple(Section("", blocks) for blocks in parts if blocks))
 
 
@@ -44,8 +47,7 @@ def _first(lines: Sequence[str]) -> str:
     return "; ".join(text.first(lines, 1, " in the report"))
 
 
-def _figures(analysis: Analysis) -> Iterator[Block]:
-    overview, margin = Overview(analysis, brief=True), analysis.run.info.plan.margin
+def _figures(overview: Overview, margin: float) -> Iterator[Block]:
     if not overview.entries:
         return
     rows = list(tables.grouped(overview.contrasts, lambda each: each.question).values())
@@ -53,7 +55,8 @@ def _figures(analysis: Analysis) -> Iterator[Block]:
         table = _one_machine(overview, rows, margin)
     else:
         table = _grid(overview, margin)
-    yield replace(table, rows=table.rows[:_MOST_ROWS])
+    kept = sorted(table.rows, key=_shows_no_change)[:_MOST_ROWS]
+    yield replace(table, rows=tuple(row for row in table.rows if row in kept))
     remarks = []
     if len(table.rows) > _MOST_ROWS:
         remarks.append(f"The report has {text.count(len(table.rows) - _MOST_ROWS, 'more row')}.")
@@ -61,6 +64,10 @@ def _figures(analysis: Analysis) -> Iterator[Block]:
         remarks.append("? means not settled.")
     if remarks:
         yield Text(" ".join(remarks), small=True)
+
+
+def _shows_no_change(row: Sequence[Cell]) -> bool:
+    return not any(isinstance(cell, Mark) and cell.tone in (Tone.BAD, Tone.GOOD) for cell in row)
 
 
 def _is_twin_of(twin: Contrast, parent: Contrast) -> bool:
@@ -94,7 +101,8 @@ def _one_machine(overview: Overview, rows: Sequence[list[Contrast]], margin: flo
         *phrases("PTI's cost" if overview.only_pti else "Change"),
         *phrases("Cost without PCID" if twin else "95% interval"),
     )
-    return Table(overview.label(contrasts[0]), columns, tuple(map(row, contrasts)))
+    entry = next(e for its in overview.entries.values() for e in its if e.contrast is contrasts[0])
+    return Table(entry.full_label, columns, tuple(map(row, contrasts)))
 
 
 def _grid(overview: Overview, margin: float) -> Table:
@@ -103,9 +111,11 @@ def _grid(overview: Overview, margin: float) -> Table:
     for job, entries in overview.entries.items():
         for entry in entries:
             if entry.contrast:
-                cells[entry.label, names.job(job)] = words.outcome(entry.contrast, margin, True)
+                cells[entry.full_label, names.job(job)] = words.outcome(
+                    entry.contrast, margin, True
+                )
             elif not overview.contrasts:
-                cells[entry.label, names.title(job)] = "".join(entry.figures)
+                cells[entry.full_label, names.title(job)] = "".join(entry.figures)
     down, across = (text.unique(key[side] for key in cells) for side in (0, 1))
     corner = "PTI's cost" if overview.only_pti else "Change"
     corner = corner if overview.contrasts else "Measured"

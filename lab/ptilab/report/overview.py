@@ -1,7 +1,7 @@
 """Which contrasts a run is about, and what their rows are called in the picture and the ending."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 
 from ptilab.analysis.contrasts import Analysis, Contrast
 from ptilab.analysis.questions import Kind
@@ -29,7 +29,9 @@ class Overview:
         self.sides = ("PTI off", "PTI on") if self.only_pti else ("Before", "After")
         guests = [each for each in analysis.subjects if each.guest]
         self._names_pcid = not short and len({each.facts.pcid for each in guests}) > 1
-        self._partly_emulated = not short and len({each.emulated for each in guests}) > 1
+        emulated = {each.host for each in analysis.subjects if each.emulated}
+        self.emulated = len(emulated) == len(analysis.hosts)  # on every host
+        self._marked = set() if short or self.emulated else emulated
 
     @cached_property
     def entries(self) -> dict[Job, list[Entry]]:
@@ -40,7 +42,7 @@ class Overview:
             found.setdefault(job, []).extend(self._entries(job, subjects, contrasts[host, job]))
         return found
 
-    def label(self, contrast: Contrast) -> str:
+    def _label(self, contrast: Contrast) -> str:
         assert contrast.question is not None
         subject, name = contrast.question.after[0], contrast.title
         if contrast.kind is Kind.PTI_COST:
@@ -50,7 +52,7 @@ class Overview:
                 name += ", PCID" if subject.facts.pcid else ", no PCID"
             if not self.only_pti:
                 name = f"PTI in {name}"
-        return self._placed(subject, name)
+        return name
 
     def _entries(
         self, job: Job, subjects: list[Subject], contrasts: list[Contrast]
@@ -58,15 +60,15 @@ class Overview:
         paired = {one for each in contrasts if each.question for one in each.question.subjects}
         alone = [s for s in subjects if s not in paired and s.configuration.control_of is None]
         host_value = next((each.typical(job) for each in alone if not each.guest), None)
+        entry = partial(Entry, host_value=host_value, place=self._place(subjects[0].host))
         for each in contrasts:
-            yield Entry(self.label(each), each.before, each.after, each, host_value=host_value)
+            yield entry(self._label(each), each.before, each.after, each)
         for subject in sorted(alone, key=lambda subject: not subject.guest):
             values = tuple(subject.values[job].values())
             before, after = ((), values) if subject.facts.pti and self.only_pti else (values, ())
-            label = self._placed(subject, subject.full_name)
-            yield Entry(label, before, after, is_host=not subject.guest, host_value=host_value)
+            yield entry(subject.full_name, before, after, is_host=not subject.guest)
 
-    def _placed(self, subject: Subject, name: str) -> str:
-        if len(self._analysis.hosts) > 1:
-            name = f"{subject.host}: {name}"
-        return f"{name} (emulated)" if self._partly_emulated and subject.emulated else name
+    def _place(self, host: str) -> str:
+        return (
+            host + " (emulated)" * (host in self._marked) if len(self._analysis.hosts) > 1 else ""
+        )

@@ -35,6 +35,11 @@ class Entry:
     contrast: Contrast | None = None
     is_host: bool = False
     host_value: float | None = None  # to draw behind a guest
+    place: str = ""  # its host, where there are several
+
+    @property
+    def full_label(self) -> str:
+        return f"{self.place}: {self.label}" if self.place else self.label
 
     @property
     def figures(self) -> tuple[str, ...]:
@@ -60,6 +65,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Row:
+    place: str
     label: str
     figures: tuple[str, ...]
     points: tuple[Point, ...]
@@ -96,7 +102,7 @@ class Panel:
             detail,
             rows,
             values.value_ticks() if any(row.points for row in rows) else (),
-            changes.change_ticks() if any(row.change for row in rows) else (),
+            changes.change_ticks(signed=False) if any(row.change for row in rows) else (),
             _span(changes, (1 - margin, 1 + margin)),
         )
 
@@ -179,4 +185,4 @@ def _row(entry: Entry, values: Axis, changes: Axis, more: str) -> Row:
         change = Change(changes.at(1 + contrast.change), inner, outer, words.tone(contrast))
     host_at = values.at(entry.host_value) if entry.host_value else None
     judged = tables.judged(contrast, more) if contrast else ()
-    return Row(entry.label, entry.figures, points, host_at, change, judged)
+    return Row(entry.place, entry.label, entry.figures, points, host_at, change, judged)

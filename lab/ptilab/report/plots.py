@@ -11,7 +11,6 @@ from typing import Self
 
 from ptilab import text
 from ptilab.analysis.subjects import Subject
-from ptilab.report import words
 
 # CSS classes, which differ in shape or fill as well as in colour, and their meanings.
 STATES = (("off", "guest, PTI off"), ("on", "guest, PTI on"), ("host", "host"))
@@ -55,14 +54,14 @@ class Axis:
     def value_ticks(self) -> tuple[Tick, ...]:
         return self._spaced((value, text.number(value)) for value in self._round_values())
 
-    def change_ticks(self) -> tuple[Tick, ...]:
+    def change_ticks(self, signed: bool = True) -> tuple[Tick, ...]:
         """For an axis of ratios. The first tick is no change."""
-        way = self.end - self.start
-        ratios = sorted(self._round_values(), key=lambda ratio: abs(_log(ratio)))
-        labelled = ((each, words.size(each - 1, math.copysign(1, way))) for each in ratios)
-        return self._spaced(
-            ((ratio, label.replace(".0", "")) for ratio, label in labelled), Tick(self.at(1), "0")
-        )
+        wanted = []
+        for ratio in sorted(self._round_values(), key=lambda each: abs(_log(each))):
+            label = text.change(ratio - 1).replace(".0", "")
+            if not text.is_large(ratio - 1) or "." not in label:
+                wanted.append((ratio, label if signed else label.lstrip("+-").split()[0]))
+        return self._spaced(wanted, Tick(self.at(1), "0"))
 
     def _round_values(self) -> list[float]:
         low, high = sorted(map(math.exp, (self.start, self.end)))

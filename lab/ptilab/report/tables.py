@@ -96,7 +96,7 @@ def listing(
 
 
 def with_metric(contrast: Contrast) -> str:
-    return f"{names.job(contrast)}: {names.metric(contrast)}"
+    return f"{names.job(contrast)}, {names.metric(contrast)}"
 
 
 def with_pcid(contrast: Contrast) -> str:
@@ -113,7 +113,7 @@ def notes(contrasts: Iterable[Contrast]) -> list[Block]:
 
 def _why_no_verdict(contrast: Contrast) -> str:
     why = contrast.reason or contrast.withheld
-    return why and f"{with_metric(contrast)}: {why.rstrip('.')}."
+    return why and f"No verdict on {with_metric(contrast)}: {why.rstrip('.')}."
 
 
 def key(contrasts: Sequence[Contrast], margin: float, anytime: bool = False) -> Text:

@@ -22,9 +22,9 @@ def caveats(analysis: Analysis) -> tuple[str, ...]:
     return text.unique(line for check in checks for line in check(analysis))
 
 
-def in_one_line(analysis: Analysis) -> str:
-    """The caveats that matter most, as short clauses."""
-    judged = [c for c in tables.main(analysis, Kind.PTI_COST, Kind.COMPARISON) if not c.reason]
+def in_one_line(analysis: Analysis, shown: Sequence[Contrast]) -> str:
+    """The caveats that matter most to the contrasts that are `shown`, as short clauses."""
+    judged = [each for each in shown if not each.reason]
     clauses = []
     if unsettled := [each for each in judged if words.is_open(each)]:
         more, _ = _further_rounds(unsettled)
@@ -111,21 +111,19 @@ def _rounds(analysis: Analysis) -> Iterator[str]:
 
 
 def _noise(analysis: Analysis) -> Iterator[str]:
-    noise: dict[str, float] = {}
-    for (_, job), subjects in tables.panels(analysis).items():
-        series = [list(subject.values[job].values()) for subject in subjects]
-        spreads = [
-            paired([1.0] * len(values), values).error * math.sqrt(len(values))
-            for values in series
-            if len(values) > 1 and min(values) > 0
-        ]
-        if spreads:
-            noise[names.job(job)] = max(noise.get(names.job(job), 0), statistics.median(spreads))
+    """Of a round's ratio, since what slows both of its sides alike does no harm."""
+    contrasts = (c for c in tables.main(analysis, Kind.PTI_COST, Kind.COMPARISON) if c.interval)
+    noise = {
+        job: statistics.median(
+            paired(each.before, each.after).error * math.sqrt(len(each.before)) for each in its
+        )
+        for job, its in tables.grouped(contrasts, names.job).items()
+    }
     margin = analysis.run.info.plan.margin
     if noisy := [f"{size:.1%} ({job})" for job, size in noise.items() if size > margin]:
-        yield f"Noisy: boots of one configuration vary by about {text.listed(noisy)}."
+        yield f"Noisy: from round to round, a change varies by about {text.listed(noisy)}."
     elif noise:
-        yield f"Quiet: boots of one configuration vary by {max(noise.values()):.1%} or less."
+        yield f"Quiet: from round to round, a change varies by {max(noise.values()):.1%} or less."
 
 
 def _control(analysis: Analysis) -> Iterator[str]:

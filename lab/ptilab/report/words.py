@@ -4,8 +4,10 @@ import math
 
 from ptilab import text
 from ptilab.analysis.contrasts import Contrast
+from ptilab.analysis.intervals import typical
 from ptilab.analysis.questions import Kind
 from ptilab.analysis.verdicts import Verdict
+from ptilab.model import Direction
 from ptilab.report import names
 from ptilab.report.document import Mark, Tone
 
@@ -44,17 +46,29 @@ def interval(contrast: Contrast, as_loss: bool = False) -> str:
     way = contrast.loss(1) if as_loss else math.copysign(1, contrast.change)
     near, far = sorted(contrast.interval, key=lambda end: way * end)
     if text.is_large(contrast.change) and way * near > 0:
-        return f"{text.factor(near)}x to {text.factor(far)}x"
+        finer = text.factor(near) == text.factor(far)
+        return f"{text.factor(near, finer)}x to {text.factor(far, finer)}x"
     digits = 0 if abs(far - near) > _WIDE_INTERVAL else 1
-    low, high = size(near, way, digits), size(far, way, digits)
+    low, high = _size(near, way, digits), _size(far, way, digits)
     return f"{low.removesuffix('%') if high.endswith('%') else low} to {high}"
 
 
-def size(change: float, way: float, digits: int = 1) -> str:
+def _size(change: float, way: float, digits: int) -> str:
     """Such as "9.9%" or "36x", with a minus where the change's sign is not that of `way`."""
     if text.is_large(change):
         return f"{'-' if way * change < 0 else ''}{text.factor(change)}x"
     return f"{way * change:z.{digits}%}"
+
+
+def share_given_back(benefit: Contrast) -> float | None:
+    """Of the time that PTI adds without PCID. None unless a gain is shown."""
+    if benefit.verdict is not Verdict.BETTER:
+        return None
+    without, with_pcid = (
+        (typical(side) if benefit.better is Direction.LOWER else 1 / typical(side)) - 1
+        for side in (benefit.before, benefit.after)
+    )
+    return min(1.0, 1 - with_pcid / without) if 0 < without < math.inf else None
 
 
 def bound(contrast: Contrast) -> str:
@@ -73,6 +87,8 @@ def verdict(contrast: Contrast, more: str = "round") -> Mark:
     """`more` is what an open verdict needs more of."""
     if contrast.verdict is not Verdict.INCONCLUSIVE or bound(contrast):
         return Mark(bound(contrast) or contrast.verdict, tone(contrast))
+    if contrast.withheld or contrast.reason:
+        return Mark("no verdict", Tone.OPEN)
     needed = contrast.further_rounds
     note = f"about {text.count(needed, f'more {more}')}" if needed else ""
     return Mark("not settled", Tone.OPEN, note)

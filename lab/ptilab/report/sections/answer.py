@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from ptilab import text
 from ptilab.analysis import gate
 from ptilab.analysis.contrasts import Analysis, Contrast
-from ptilab.analysis.intervals import typical
 from ptilab.analysis.questions import Kind, forced_on
 from ptilab.analysis.verdicts import Verdict
 from ptilab.model import Plan, PtiMode
@@ -30,6 +29,12 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
         yield from part(analysis)
 
 
+def _on_hardware_if_any(analysis: Analysis, kind: Kind) -> list[Contrast]:
+    """One emulated host among real ones must not give the answer."""
+    found = tables.main(analysis, kind)
+    return [each for each in found if not each.emulated] or found
+
+
 def _finding(analysis: Analysis) -> Iterator[Block]:
     plan = analysis.run.info.plan
     if not analysis.subjects:
@@ -38,10 +43,10 @@ def _finding(analysis: Analysis) -> Iterator[Block]:
     # Twins only serve to tell PCID's benefit.
     costs = [
         each
-        for each in tables.main(analysis, Kind.PTI_COST)
+        for each in _on_hardware_if_any(analysis, Kind.PTI_COST)
         if each.question and each.question.turns_pti_on and not twin_of(each)
     ]
-    changes = tables.main(analysis, Kind.COMPARISON)
+    changes = _on_hardware_if_any(analysis, Kind.COMPARISON)
     if not costs and not changes:
         unknown = "PTI's cost was not measured: no machine ran with PTI both off and on."
         yield Lede(f"{unknown} {_remedy(plan)}")
@@ -110,10 +115,8 @@ def _notes(analysis: Analysis) -> Iterator[Block]:
 def _pcid(analysis: Analysis) -> Iterator[Block]:
     if tables.main(analysis, Kind.COMPARISON):
         return
-    benefits = tables.main(analysis, Kind.PCID_BENEFIT) or tables.main(
-        analysis, Kind.PCID_CONFOUNDED
-    )
-    benefits = [each for each in benefits if not each.emulated] or benefits
+    isolated = _on_hardware_if_any(analysis, Kind.PCID_BENEFIT)
+    benefits = isolated or _on_hardware_if_any(analysis, Kind.PCID_CONFOUNDED)
     if not benefits:
         missing = (each for each in analysis.contrasts if each.kind is Kind.PCID_BENEFIT)
         for reason in text.unique(each.reason for each in missing):
@@ -129,21 +132,12 @@ def _pcid(analysis: Analysis) -> Iterator[Block]:
         settled = not any(each.reason or words.is_open(each) for each in benefits)
         said.append("makes little difference here" if settled else "shows no settled gain yet")
     opening = "Under emulation, it" if all(each.emulated for each in benefits) else "It"
-    doubt = " But these models differ in more than PCID." * (
-        benefits[0].kind is Kind.PCID_CONFOUNDED
-    )
+    doubt = "" if isolated else " But these models differ in more than PCID."
     yield Text(f"{opening} {' and '.join(said)}.{doubt}", "PCID:")
 
 
 def _share(benefits: Sequence[Contrast]) -> str:
-    """Of the time that PTI adds without PCID."""
-    shares = []
-    for each in benefits:
-        without, with_pcid = (
-            typical(side) ** each.loss(1) - 1 for side in (each.before, each.after)
-        )
-        if without > 0:
-            shares.append(min(1.0, 1 - with_pcid / without))
+    shares = [share for share in map(words.share_given_back, benefits) if share is not None]
     if not shares:
         return "more than"
     least, most = (round(100 * share) for share in (min(shares), max(shares)))

@@ -1,7 +1,8 @@
 """The whole experiment: one picture on the page, and a table for each job elsewhere."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from ptilab import text
 from ptilab.analysis.contrasts import Analysis
 from ptilab.report import names, tables
 from ptilab.report.document import Block, Section, Table, numbers, texts
@@ -16,25 +17,50 @@ def section(analysis: Analysis) -> Section | None:
         title, about = names.title(job), names.direction(job)
         if job.variant.replace("-", " ") not in title.lower():
             about = f"{job.variant}; {about}"
-        emulated = any(each.emulated for each in analysis.subjects if job in each.values)
+        about += f"; {_rounds(entries)}"
         panels.append(Panel.of(title, about, job.better, entries, plan.margin))
-        detail = tables.detail(about, emulated)
-        listed.append(_table(title, detail, overview, entries))
+        listed.append(_table(title, tables.detail(about, overview.emulated), overview, entries))
     if not panels:
         return None
     picture = Picture(overview.sides, tuple(panels))
-    blocks: list[Block] = [picture.plot(tables.detail("", analysis.emulated), listed)]
+    blocks: list[Block] = [
+        picture.plot(tables.detail(_set_up(analysis), overview.emulated), listed)
+    ]
     if not overview.contrasts:
         return Section("What was measured", tuple(blocks))
     blocks.append(tables.key(overview.contrasts, plan.margin, plan.until_settled))
     return Section("What PTI costs" if overview.only_pti else "What changed", tuple(blocks))
 
 
+def _rounds(entries: Sequence[Entry]) -> str:
+    """They differ where settled jobs were dropped from later rounds."""
+    counts = [len(each.before or each.after) for each in entries if each.before or each.after]
+    least, most = min(counts, default=0), max(counts, default=0)
+    return f"{least} to " * (least < most) + text.count(most, "round")
+
+
+def _set_up(analysis: Analysis) -> str:
+    """The hardware and kernels, as far as all the machines agree on them."""
+
+    def shared(values: Iterable[str]) -> list[str]:
+        found = text.unique(values)
+        return list(found) if len(found) == 1 else []
+
+    hosts = [each for each in map(analysis.host_facts, analysis.hosts) if each]
+    guests = [each.facts for each in analysis.subjects if each.guest]
+    described = {
+        "Host": shared(f.cpu_name for f in hosts) + shared(f"Linux {f.kernel}" for f in hosts),
+        "Guests": shared(f"Linux {f.kernel}" for f in guests)
+        + shared(text.count(f.cpus, "vCPU") for f in guests),
+    }
+    return ". ".join(f"{who}: {', '.join(facts)}" for who, facts in described.items() if facts)
+
+
 def _table(title: str, detail: str, overview: Overview, entries: Sequence[Entry]) -> Table:
     judged = tables.JUDGED if overview.contrasts else ()
     rows = tuple(
         (
-            each.label,
+            each.full_label,
             *each.figures,
             *(tables.judged(each.contrast) if each.contrast else [""] * len(judged)),
         )

@@ -1,14 +1,15 @@
 """The sections that are tables of contrasts: a table for each question, and a row for each job."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ptilab import text
 from ptilab.analysis.contrasts import Analysis, Contrast
 from ptilab.analysis.questions import Kind
 from ptilab.model import MachineFacts
-from ptilab.report import names, tables
-from ptilab.report.document import Block, Folded, Section, Table, Text
+from ptilab.report import names, tables, words
+from ptilab.report.document import Block, Folded, Section, Table, Text, phrases
 
 
 class _Topic(NamedTuple):
@@ -17,6 +18,7 @@ class _Topic(NamedTuple):
     about: str = ""  # what the change is, where the picture does not show it
 
 
+_PCID = (Kind.PCID_BENEFIT, Kind.PCID_CONFOUNDED)
 _TOPICS = {
     Kind.PTI_COST: _Topic("PTI's cost", ("PTI off", "PTI on")),
     Kind.COMPARISON: _Topic("Before and after", ("Before", "After")),
@@ -44,7 +46,9 @@ _TOPICS = {
         "The A/A control: one configuration under two names. Any change here is noise.",
     ),
     Kind.GUEST_VS_HOST: _Topic(
-        "Guest against host", ("Host", "Guest"), "How each guest compares with its host."
+        "Guest against host",
+        ("Host", "Guest"),
+        "The guest's value against the host's, for the same work.",
     ),
     Kind.PTI_GUEST_VS_HOST: _Topic(
         "PTI in a guest and on the host",
@@ -56,7 +60,7 @@ _TOPICS = {
 
 
 def pcid_benefit(analysis: Analysis) -> Section | None:
-    return _section(analysis, Kind.PCID_BENEFIT, Kind.PCID_CONFOUNDED)
+    return _section(analysis, *_PCID)
 
 
 def cost_changes(analysis: Analysis) -> Section | None:
@@ -110,7 +114,17 @@ def _tables(
         title = each[0].title
         if question and question.kind is Kind.GUEST_VS_HOST:
             title += f" against {question.before[0].name}"
-        yield tables.listing(tables.caption(analysis, each[0].host, title), each, sides, name)
+        table = tables.listing(tables.caption(analysis, each[0].host, title), each, sides, name)
+        yield _with_shares(table, each) if each[0].kind in _PCID and each[0].main else table
+
+
+def _with_shares(table: Table, benefits: Sequence[Contrast]) -> Table:
+    shares = ("" if s is None else f"about {s:.0%}" for s in map(words.share_given_back, benefits))
+    return replace(
+        table,
+        columns=(*table.columns, *phrases("Of PTI's cost")),
+        rows=tuple((*row, share) for row, share in zip(table.rows, shares, strict=True)),
+    )
 
 
 def _differences(contrasts: Sequence[Contrast]) -> Iterator[str]:

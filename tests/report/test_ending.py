@@ -1,0 +1,145 @@
+"""The screen that a run ends with."""
+
+from dataclasses import replace
+
+import pytest
+
+from ptilab.model import Comparison, CpuModel, Run, Status
+from ptilab.report.publish import Report, publish
+from tests.analysis.runs import build, default_matrix, fio, host, model, simulate, syscall, twin
+
+PASSTHROUGH = "host-passthrough"
+JOBS = (build, fio, lambda slowness: fio(slowness**0.3, "disk"), syscall)
+AS_MAX = model(PASSTHROUGH, 2.5, meltdown=False, ran_as=CpuModel("max"))
+VIRTUAL_HOST = host(0.95, ("hypervisor",), meltdown=False)
+WITH_TWIN = model(PASSTHROUGH, 0.1, pcid=True) + twin(PASSTHROUGH, 1.5) + host(0.95)
+
+
+def ending(run):
+    return Report.of(run).ending(80)
+
+
+def rows(run):
+    return [" ".join(line.split()) for line in ending(run).splitlines()]
+
+
+def said(run):
+    return " ".join(ending(run).split())
+
+
+def on_hosts(arms, count, emulated=()):
+    names = [f"rack{number}" for number in range(count)]
+    runs = [simulate(arms(name), 4, name=name, kvm=name not in emulated) for name in names]
+    hosts = tuple(replace(runs[0].info.host, name=name) for name in names)
+    records = tuple(record for run in runs for record in run.records)
+    return Run(replace(runs[0].info, host=hosts[0], hosts=hosts), records)
+
+
+@pytest.mark.parametrize("noise", [0, 0.3])
+@pytest.mark.parametrize(
+    ("arms", "kvm"),
+    [
+        (AS_MAX + VIRTUAL_HOST, False),
+        (model("kvm64", 2.5) + model("Haswell", 2.5) + AS_MAX + VIRTUAL_HOST, False),
+        (WITH_TWIN, True),
+        (default_matrix(1.5, 0.1), True),
+    ],
+    ids=["emulated", "three emulated", "kvm", "three on kvm"],
+)
+def test_it_leaves_room_for_pytests_lines_on_one_screen(arms, kvm, noise, tmp_path):
+    run = simulate(arms, 4, jobs=JOBS, noise=noise, kvm=kvm)
+    *lines, last = publish(run, tmp_path, 80).splitlines()
+    assert len(lines) < 27
+    assert max(map(len, lines)) <= 80
+    assert last == f"Report: {tmp_path}/report.html"
+
+
+def test_one_model_has_its_values_beside_the_hosts_and_each_figure_once():
+    run = simulate(AS_MAX + VIRTUAL_HOST, jobs=(build, fio), noise=0, kvm=False)
+    assert rows(run)[4:8] == [
+        "host-passthrough (as max)",
+        "Job Host PTI off PTI on PTI's cost 95% interval",
+        "Build time (s) 95 100 350 3.5 times as slow 3.50x to 3.50x",
+        "fio in memory (IOPS) 526.3k 500k 142.9k 3.5 times as slow 3.50x to 3.50x",
+    ]
+    assert said(run).count("times as slow") == 2
+    assert "not hardware timings" in said(run)
+
+
+def test_a_twins_cost_stands_beside_its_models():
+    assert rows(simulate(WITH_TWIN, noise=0))[4:6] == [
+        "Job Host PTI off PTI on PTI's cost Cost without PCID",
+        "System call (ns) 95 100 110 10.0% slower 2.5 times as slow",
+    ]
+
+
+def test_several_models_have_a_row_each():
+    assert rows(simulate(default_matrix(0.25, 0.0), jobs=(fio, syscall), noise=0))[3:7] == [
+        "PTI's cost fio in memory System call",
+        "kvm64, no PCID 20.0% slower 25.0% slower",
+        "Haswell, PCID within 2% within 2%",
+        "Haswell, no PCID 20.0% slower 25.0% slower",
+    ]
+
+
+def test_many_jobs_run_down_the_screen():
+    jobs = [lambda slowness, n=n: fio(slowness, f"qd{n}") for n in range(6)]
+    found = rows(simulate(model("kvm64", 0.25) + model("EPYC", 1.5), jobs=jobs, noise=0))
+    assert found[3] == "PTI's cost kvm64 EPYC"
+    assert found[9] == "fio qd5 20.0% slower 2.5x slower"
+
+
+def test_a_cost_too_small_to_settle_has_its_bound():
+    run = simulate(model("kvm64", 0.01), 5, noise=0.015)
+    (cost, *_) = Report.of(run).analysis.contrasts
+    assert cost.verdict == "inconclusive"
+    assert 0.03 < cost.interval[1] < 0.04
+    assert "at most 4%" in said(run)
+    assert "not settled" not in said(run)
+
+
+def test_an_open_cost_is_marked_and_says_what_it_needs():
+    text = said(simulate(model("kvm64", 0.3), 3, noise=0.2))
+    assert "slower? " in text
+    assert "? means not settled." in text
+    assert "Trust: 1 of 1 not settled (about " in text
+
+
+def test_of_many_hosts_those_with_a_cost_are_kept_and_an_emulated_one_gives_no_answer():
+    costs = {"rack38": 0.5, "rack39": 20.0}
+    run = on_hosts(lambda name: model("kvm64", costs.get(name, 0)), 40, emulated={"rack39"})
+    assert len(rows(run)) <= 32
+    assert "rack38: kvm64 5" in said(run)
+    assert "The report has 28 more rows." in said(run)
+    assert "Emulated on rack39:" in said(run)
+    assert "Under emulation" not in said(run)
+    assert "kvm64 on rack39" not in said(run)
+
+
+def test_a_plans_comparisons_are_its_rows():
+    arms = [model(name, cost)[1] for name, cost in (("old", 35.0), ("new", 0.0), ("next", 35.0))]
+    asked = tuple(Comparison(f"to {name}", "old-pti", f"{name}-pti") for name in ("new", "next"))
+    run = simulate(arms, plan={"comparisons": asked}, noise=0)
+    assert "to new" in said(run)
+    assert "36x faster" in said(run)
+    assert "1 of 2 comparisons shows a difference." in said(run)
+
+
+def test_a_failed_boot_is_not_passed_over():
+    run = simulate(model("kvm64", 0.1))
+    failed = replace(run.records[0], status=Status.FAILED, reason="it panicked")
+    text = said(replace(run, records=(failed, *run.records[1:])))
+    assert f"Left out: {failed.configuration.label} failed in round 1: it panicked" in text
+
+
+@pytest.mark.parametrize(
+    ("plan", "expected"),
+    [
+        ({"max_slowdown": 0.05}, "! FAILED: The slowdown budget of 5% is exceeded."),
+        ({"max_slowdown": 0.1}, "! WARNING: the gate passes only for lack of data"),
+        ({"max_slowdown": 0.1, "must_settle": True}, "! FAILED: The slowdown budget of 10% is not"),
+        ({"max_slowdown": 0.2}, "PASSED: The slowdown budget of 20% is met."),
+    ],
+)
+def test_the_gates_result_is_shown(plan, expected):
+    assert expected in said(simulate(model("kvm64", 0.1), plan=plan, noise=0.01))
