@@ -4,7 +4,10 @@ import json
 import textwrap
 
 from ptilab.readers.pasted import clean
-from ptilab.tenant import findings, state
+from ptilab.tenant import findings
+from ptilab.tenant.assessment import assess
+from ptilab.tenant.beside import Beside, compare
+from ptilab.tenant.machines import describe
 
 BASE = (
     "fpu vme de pse tsc msr pae mce cx8 apic sep mtrr pge mca cmov pat pse36 clflush mmx fxsr sse "
@@ -16,7 +19,33 @@ HASWELL = (
     f"{BASE} ssse3 fma cx16 pcid sse4_1 sse4_2 movbe aes avx hypervisor lahf_lm abm invpcid_single "
     "pti fsgsbase bmi1 avx2 smep bmi2 erms invpcid xsaveopt arat md_clear"
 )
-MELTDOWN = "/sys/devices/system/cpu/vulnerabilities/meltdown"
+ATTEMPTED = "Vulnerable: Clear CPU buffers attempted, no microcode; SMT Host state unknown"
+# What a guest with the model kvm64 reports on any Intel host, and what two such hosts report.
+KVM64_FLAWS = {
+    "gather_data_sampling": "Not affected",
+    "itlb_multihit": "KVM: Mitigation: VMX unsupported",
+    "l1tf": "Mitigation: PTE Inversion",
+    "mds": ATTEMPTED,
+    "meltdown": "Mitigation: PTI",
+    "mmio_stale_data": "Unknown: No mitigations",
+    "retbleed": "Not affected",
+    "spec_store_bypass": "Vulnerable",
+    "spectre_v1": "Mitigation: usercopy/swapgs barriers and __user pointer sanitization",
+    "spectre_v2": "Mitigation: Retpolines; STIBP: disabled; RSB filling; "
+    "PBRSB-eIBRS: Not affected; BHI: Retpoline",
+}
+NEW_HOST_FLAWS = dict.fromkeys(KVM64_FLAWS, "Not affected") | {
+    "spec_store_bypass": "Mitigation: Speculative Store Bypass disabled via prctl",
+    "spectre_v1": KVM64_FLAWS["spectre_v1"],
+    "spectre_v2": "Mitigation: Enhanced / Automatic IBRS; IBPB: conditional; BHI: BHI_DIS_S",
+}
+CASCADE_LAKE_FLAWS = NEW_HOST_FLAWS | {
+    "gather_data_sampling": "Mitigation: Microcode",
+    "mmio_stale_data": "Mitigation: Clear CPU buffers; SMT vulnerable",
+    "retbleed": "Mitigation: Enhanced IBRS",
+}
+FLAW_FILES = "/sys/devices/system/cpu/vulnerabilities"
+MELTDOWN = f"{FLAW_FILES}/meltdown"
 CLOCK = "/sys/devices/system/clocksource/clocksource0/current_clocksource"
 
 
@@ -74,6 +103,32 @@ def model(name, **policies):
     return f"<cpu mode='custom' match='exact'><model>{name}</model>{features}</cpu>"
 
 
+def offer(name, vendor="Intel", **policies):
+    """What `virsh domcapabilities` says of a host."""
+    features = "".join(f"<feature policy='{how}' name='{flag}'/>" for flag, how in policies.items())
+    return (
+        "<domainCapabilities>\n<domain>kvm</domain>\n<arch>x86_64</arch>\n<cpu>\n"
+        "<mode name='host-passthrough' supported='yes'/>\n"
+        f"<mode name='host-model' supported='yes'>\n<model fallback='forbid'>{name}</model>\n"
+        f"<vendor>{vendor}</vendor>\n{features}\n</mode>\n<mode name='custom' supported='yes'>\n"
+        "<model usable='yes'>qemu64</model>\n</mode>\n</cpu>\n</domainCapabilities>\n"
+    )
+
+
+def grepped(flaws):
+    return "".join(f"{FLAW_FILES}/{name}:{text}\n" for name, text in flaws.items())
+
+
+def checker(**sections):
+    """The report of spectre-meltdown-checker, from each CVE's answer, sysfs text and verdict."""
+    return "".join(
+        f"{cve.replace('_', '-')} aka 'A flaw (by name)'\n"
+        f"* Mitigated according to the /sys interface:  {answer}  ({text})\n"
+        f"> STATUS:  {verdict}\n\n"
+        for cve, (answer, text, verdict) in sections.items()
+    )
+
+
 def qemu_log(cpu, guest="web"):
     return (
         "2024-03-01 10:00:00.000+0000: starting up libvirt version: 9.0.0\nLC_ALL=C \\\n"
@@ -99,9 +154,11 @@ def boot_log(*messages, arguments="ro"):
     return "".join(f"[    0.{at:06d}] {line}\n" for at, line in enumerate(lines))
 
 
-def checked(text):
+def checked(text, on=None):
     """What `ptilab check --json` prints for the text."""
-    return json.loads(findings.as_json(state.weigh(state.read(clean(text), "the text"))))
+    guest = describe(clean(text), "the text")
+    beside = compare(guest, describe(on, "the host"), "the host") if on else Beside()
+    return json.loads(json.dumps(findings.as_json(assess(guest, beside))))
 
 
 def answers(text):
@@ -111,5 +168,5 @@ def answers(text):
     return "".join({True: "y", False: "n", None: "?"}[found[key]] for key in keys)
 
 
-def advice(text):
-    return " ".join(checked(text)["advice"].split())
+def advice(text, on=None):
+    return " ".join(checked(text, on)["advice"].split())

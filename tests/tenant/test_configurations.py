@@ -13,6 +13,7 @@ from tests.tenant.machines import (
     cpuinfo,
     domain,
     model,
+    offer,
     proxmox,
     qemu_log,
     without,
@@ -24,6 +25,7 @@ OVERRIDE = (
 )
 WARNING = "warning: host doesn't support requested feature: CPUID.07H:EBX.invpcid [bit 10]\n"
 CUSTOM = "cpu-model: fast\n    flags +pcid;+invpcid\n    reported-model kvm64\n"
+MANIFEST = "apiVersion: kubevirt.io/v1\nkind: VirtualMachine\ndomain:\n"
 CASES = {
     "libvirt default": (domain(), "nn"),
     "libvirt topology only": (domain("<cpu><topology cores='2'/></cpu>"), "nn"),
@@ -67,6 +69,26 @@ CASES = {
     "proxmox pending": (proxmox() + "\n[PENDING]\ncpu: Haswell\n", "nn"),
     "proxmox custom": (proxmox("cpu: custom-fast"), "??"),
     "proxmox custom defined": (proxmox("cpu: custom-fast") + CUSTOM, "yy"),
+    "kubevirt default": (MANIFEST + "  resources:\n    requests:\n      cpu: 2\n", "??"),
+    "kubevirt topology": (MANIFEST + "  cpu:\n    cores: 2\n    sockets: 1\n  memory:\n", "??"),
+    "kubevirt part": ("  cpu:\n    cores: 4\n    model: Broadwell\n    sockets: 1\n", "yy"),
+    "kubevirt feature": ("cpu:\n  model: Westmere\n  features:\n  - name: pcid\n", "yn"),
+    "kubevirt policy": ("cpu: {model: Haswell, features: [{name: pcid, policy: forbid}]}", "ny"),
+    "kubevirt json": ('{"domain": {"cpu": {"cores": 1, "model": "Penryn"}}}', "nn"),
+    "kubevirt old annotation": (
+        MANIFEST + '  last-applied: |\n    {"cpu":{"model":"Penryn"}}\n  cpu:\n    model: Haswell',
+        "yy",
+    ),
+    "qemu options variable": ('OPTS="-cpu Haswell"\nqemu-kvm -enable-kvm $OPTS -m 1G', "??"),
+    "qemu array": ('qemu-system-x86_64 "${args[@]}"', "??"),
+    "qemu arguments": ('qemu-kvm -m 1G \\\n  "$@"', "??"),
+    "qemu substitution": ("qemu-kvm -m 1G $(cat options)", "??"),
+    "qemu batch file": ("qemu-system-x86_64.exe -m 1G %EXTRA%", "??"),
+    "qemu flags variable": ("qemu-kvm -cpu kvm64,$FLAGS -m 1G", "??"),
+    "qemu overriding variable": ('MORE="-cpu host"\nqemu-kvm -cpu kvm64 $MORE', "??"),
+    "qemu branches": ('A="-cpu kvm64"\n[ "$1" ] && A="-cpu Haswell"\n$QEMU $A', "??"),
+    "qemu variable as a value": ('qemu-kvm -m $MEMORY -hda "$DISK"\necho $?', "nn"),
+    "qemu variable overridden": ("qemu-kvm $OPTS -cpu Haswell -m 1G", "yy"),
     "nova default": ("[DEFAULT]\ndebug = true\n[libvirt]\n#cpu_mode = none\n", "??"),
     "nova none": ("[libvirt]\ncpu_mode=none\n", "nn"),
     "nova list": ("[libvirt]\ncpu_mode = custom\ncpu_models = Haswell-noTSX,Broadwell", "yy"),
@@ -84,7 +106,7 @@ def test_reads_what_a_configuration_asks_for(text, expected):
 
 def test_what_is_asked_for_is_never_called_observed():
     text = domain(model("Haswell"))
-    assert checked(text)["only_asked_for"] == ["pcid", "invpcid", "needs_pti"]
+    assert checked(text)["only_asked_for"] == ["pcid", "invpcid"]
     assert "shows what was asked for, never what the guest has" in advice(text)
 
 
@@ -103,12 +125,53 @@ def test_the_guest_overrules_its_configuration_and_the_conflict_is_named():
         qemu_log("kvm64", "web") + qemu_log("Haswell", "db"),
         proxmox() + proxmox("cpu: Haswell"),
         domain() + domain(model("Haswell")),
+        f"{model('Westmere')}\nand then\n{model('Haswell')}",
+        domain() + model("Haswell"),
+        "cpu:\n  model: Westmere\n---\ncpu:\n  model: Haswell\n",
     ],
 )
 def test_two_machines_that_disagree_give_no_answer(text):
     found = checked(text)
     assert found["pcid"] is None
     assert "check each alone" in found["conflicts"][0]
+
+
+def test_two_cpus_that_agree_on_pcid_are_still_both_named():
+    found = checked(model("Haswell", ssbd="require") + model("Broadwell"))
+    assert found["pcid"] is True
+    assert "says Haswell,+ssbd, but another says Broadwell." in found["conflicts"][0]
+
+
+@pytest.mark.parametrize("name", ["kvm64", "Haswell", "Cascadelake-Server"])
+def test_a_configuration_cannot_tell_that_pti_is_needed(name):
+    assert checked(proxmox(f"cpu: {name}"))["needs_pti"] is None
+
+
+def test_options_that_a_script_may_add_later_are_pointed_out():
+    found = checked('qemu-kvm -cpu Haswell "$@"')
+    assert found["pcid"] is True
+    assert 'further options from "$@"' in found["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (offer("Haswell"), "yy??"),
+        (offer("Haswell", invpcid="disable"), "yn??"),
+        (offer("IvyBridge", pcid="require").partition("</mode>")[0], "y???"),
+        ("...\n" + offer("Haswell").partition("<cpu>")[2].partition("</mode>")[0], "????"),
+        ("<capabilities><cpu><arch>x86_64</arch><model>Broadwell</model></cpu>", "yy??"),
+    ],
+)
+def test_a_hosts_abilities_are_not_taken_for_a_guest(text, expected):
+    assert answers(text) == expected
+    assert "what a host can give its guests" in advice(text)
+
+
+def test_a_hosts_abilities_say_nothing_of_a_guest_beside_them():
+    found = checked(offer("Haswell") + domain())
+    assert (found["pcid"], found["conflicts"]) == (False, [])
+    assert "give that with --on" in found["notes"][0]
 
 
 def test_a_hosts_cpuinfo_beside_a_configuration_is_pointed_out():
@@ -133,6 +196,10 @@ def test_a_part_that_is_cut_off_is_named_and_the_rest_is_read():
         ("qemu  812  9:01 /usr/libexec/qemu-kvm -name web -S -machine pc-i44", "cut off"),
         ("boot: order=scsi0\ncores: 2\n", "cut off"),
         ("arch: amd64\ncores: 2\nmemory: 512\nrootfs: local:1\n", "container"),
+        ("<cpu><mode name='host-passthrough' supported='yes'/></cpu>", "describe the host"),
+        (MANIFEST + "  cpu:\n    model: [Haswell\n", "malformed"),
+        ("cores: 2\nmemory: 2048\nsockets: 1\n", "does not describe a machine"),
+        ("cpu:\n  model: Ryzen\n  cores: 8\nmemory: 16\n", "does not describe a machine"),
         (f"<capabilities><host>{model('Haswell')}</host></capabilities>", "describe the host"),
         ('<!DOCTYPE domain [<!ENTITY m "Haswell">]>' + domain(model("&m;")), "entities"),
     ],

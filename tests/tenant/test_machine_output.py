@@ -5,9 +5,11 @@ import pytest
 from ptilab.errors import InputError
 from ptilab.tenant import this_machine
 from ptilab.tenant.evidence import Topic
+from ptilab.tenant.machines import describe
 from tests.tenant.machines import (
     BASE,
     CLOCK,
+    FLAW_FILES,
     HASWELL,
     IVY,
     KVM64,
@@ -137,15 +139,29 @@ def test_a_running_machine_is_read_from_its_own_files(tmp_path):
     files = {
         "proc/cpuinfo": cpuinfo(KVM64),
         MELTDOWN[1:]: "Mitigation: PTI\n",
+        f"{FLAW_FILES[1:]}/next_flaw": "Vulnerable\n",
+        "proc/sys/kernel/osrelease": "6.1.0-18-amd64\n",
         CLOCK[1:]: "hpet\n",
         "sys/class/dmi/id/product_name": "OpenStack Nova\n",
     }
     for name, content in files.items():
-        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(content)
     found = this_machine.observe(tmp_path)
     assert (found.flag(Topic.PCID), found.flag(Topic.PTI)) == (False, True)
     assert (found.clock_is_syscall, found.name(Topic.PLATFORM)) == (True, "OpenStack")
+    assert found.flaws == {"meltdown": "Mitigation: PTI", "next_flaw": "Vulnerable"}
+    assert found.name(Topic.KERNEL) == "6.1.0-18-amd64"
+
+
+@pytest.mark.parametrize(
+    "labels", [("CPU family", "Model", "Model name"), ("Famille", "Modèle", "Nom de modèle")]
+)
+def test_the_cpu_is_identified_in_any_language(labels):
+    lines = "{}: 6\n{}: 60\n{}: Intel Core Processor (Haswell)\nFlags: {}".format(*labels, HASWELL)
+    found = describe(f"CPU(s): 4\nID: GenuineIntel\n{lines}", "lscpu")
+    assert (found.cpu.vendor, found.cpu.family, found.cpu.model) == ("GenuineIntel", 6, 60)
+    assert found.name(Topic.CPU_NAME) == "Intel Core Processor (Haswell)"
 
 
 def test_a_machine_without_proc_is_told_to_give_a_file(tmp_path):

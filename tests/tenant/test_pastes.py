@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from ptilab import process
 from ptilab.cli.main import main
 from ptilab.errors import InputError
+from ptilab.tenant.formats import cpu
+from ptilab.tenant.machines import READERS
 from tests.tenant import machines
 from tests.tenant.machines import HASWELL, IVY, KVM64, MELTDOWN, answers, cpuinfo, domain, model
 
@@ -26,6 +28,14 @@ DESCRIPTIONS = {
     "libvirt": (domain(model("IvyBridge", pcid="require")), "yn?y"),
     "qemu": (machines.qemu_log("Haswell"), "yy?y"),
     "proxmox": (machines.proxmox("cpu: Broadwell"), "yy?y"),
+    "kubevirt": ("cpu:\n  cores: 2\n  model: Haswell\nmemory:\n  guest: 1Gi\n", "yy?y"),
+    "domcapabilities": (machines.offer("Haswell"), "yy??"),
+    "listing": (machines.grepped(machines.KVM64_FLAWS), "??yy"),
+    "checker": (
+        machines.checker(CVE_2017_5754=("YES", "Mitigation: PTI", "NOT VULNERABLE  (PTI)"))
+        + "* Reduced performance impact of PTI:  YES  (CPU supports PCID, and so on)\n",
+        "yny?",
+    ),
     "nova": ("[libvirt]\ncpu_mode = custom\ncpu_models = Haswell\n", "yy?y"),
 }
 each_format = pytest.mark.parametrize(
@@ -48,6 +58,33 @@ def test_pasting_does_not_change_the_answer(text, expected, data):
     lines = [prefix + line for line in text.splitlines()]
     pasted = [data.draw(AROUND), *fence, *lines, *fence, data.draw(AROUND)]
     assert answers(ending.join(pasted)) == expected
+
+
+# lscpu holds a listing too, which is a part of its own.
+CLAIMED_BY = {
+    "cpuinfo": {"cpu"},
+    "flags": {"cpu"},
+    "lscpu": {"cpu", "listing"},
+    "lscpu json": {"cpu"},
+    "sysfs": {"listing"},
+    "domcapabilities": {"libvirt"},
+}
+
+
+@pytest.mark.parametrize("name", DESCRIPTIONS)
+@seeded
+@given(data=st.data())
+def test_no_other_reader_claims_a_file_or_any_of_its_lines(name, data):
+    lines = cpu.flatten_json(DESCRIPTIONS[name][0]).splitlines()
+    kept = [line for line in lines if data.draw(st.integers(0, 4)) < 4]
+    text = "\n".join([data.draw(AROUND), *kept])
+    claims = {
+        reader.__name__.rpartition(".")[2]
+        for reader in READERS
+        if any(not reading.aside for reading in reader.read(text))
+    }
+    own = CLAIMED_BY.get(name, {name})
+    assert claims == own if kept == lines else claims <= own
 
 
 @seeded
@@ -133,5 +170,5 @@ def test_standard_input_is_checked_without_any_heavy_import():
     )
     assert "  PCID         no " in done.text
     imported = {line.rpartition("|")[2].strip() for line in done.error_text.splitlines()}
-    assert "ptilab.tenant.state" in imported
-    assert not imported & {"numpy", "pydantic", "rich", "scipy", "jinja2"}
+    assert "ptilab.tenant.machines" in imported
+    assert not imported & {"numpy", "pydantic", "rich", "scipy", "jinja2", "yaml"}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 
-from ptilab.x86.settings import Platform as Platform
+from ptilab.model import CpuModel
 
 
 class Topic(StrEnum):
@@ -15,13 +15,24 @@ class Topic(StrEnum):
     NEEDS_PTI = "Needs PTI"  # as the kernel judges the CPU that it is shown
     VIRTUAL = "Virtual"
     CLOCKSOURCE = "Clocksource"
+    MODEL = "CPU model"  # as a configuration names it, or as a host offers it
+    CPU_NAME = "CPU name"
+    KERNEL = "Kernel"
     # The rest only steer the advice.
+    VENDOR = "vendor"
+    FAMILY = "CPU family"
+    NUMBER = "model number"
+    STEPPING = "stepping"
+    FLAGS = "CPU flags"
+    BUGS = "bugs"
+    ARGUMENTS = "kernel arguments"
+    HOST = "a host's abilities"
+    WINDOWS = "Windows"
     X86 = "x86"
     XEN_PV = "Xen PV"
     IMMUNE_HOST = "immune host"
     PCID_OFF_BY = "PCID turned off by"
     PLATFORM = "platform"
-    MODEL = "CPU model"
 
 
 class Basis(IntEnum):
@@ -43,7 +54,7 @@ class PcidOffBy(StrEnum):
 @dataclass(frozen=True, slots=True)
 class Clue:
     topic: Topic
-    value: bool | str | None  # None: the input speaks of it and cannot tell
+    value: bool | str | CpuModel | None  # None: the input speaks of it and cannot tell
     why: str = ""
     basis: Basis = Basis.OBSERVED
 
@@ -57,3 +68,6 @@ class Reading:
     notes: tuple[str, ...] = ()
     fault: str = ""  # why it holds no answer, such as being cut off
     fix: str = "paste all of it"
+    flaws: tuple[tuple[str, str], ...] = ()  # the name of each sysfs file, and its text
+    aside: bool = False  # it adds to another description, and is none on its own
+    source: str = ""  # the file

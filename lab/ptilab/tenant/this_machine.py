@@ -3,20 +3,21 @@
 from pathlib import Path
 
 from ptilab.errors import InputError
-from ptilab.tenant import state
+from ptilab.tenant import machines
 from ptilab.tenant.evidence import Reading
 from ptilab.tenant.formats import dmesg
 
 _FILES = (
     "proc/cmdline",
-    "sys/devices/system/cpu/vulnerabilities/meltdown",
+    "proc/sys/kernel/osrelease",
     "sys/devices/system/clocksource/clocksource0/current_clocksource",
     "sys/kernel/debug/x86/pti_enabled",  # Red Hat's backport; only root can read it
 )
+_FLAWS = "sys/devices/system/cpu/vulnerabilities"
 _FIRMWARE = ("sys_vendor", "product_name", "bios_vendor", "bios_version")
 
 
-def observe(root: Path = Path("/")) -> state.State:
+def observe(root: Path = Path("/")) -> machines.Description:
     cpuinfo = _content(root / "proc/cpuinfo")
     if not cpuinfo:
         raise InputError(
@@ -24,12 +25,13 @@ def observe(root: Path = Path("/")) -> state.State:
             "run `lscpu > guest.txt` on the Linux machine, then `ptilab check guest.txt`",
         )
     first_cpu = cpuinfo.partition("\n\n")[0]
-    lines = [f"/{name}:{content}" for name in _FILES if (content := _content(root / name))]
-    readings = state.read("\n".join([first_cpu, *lines]), "this machine's /proc/cpuinfo")
+    names = [*_FILES, *(f"{_FLAWS}/{path.name}" for path in (root / _FLAWS).glob("*"))]
+    lines = [f"/{name}:{content}" for name in names if (content := _content(root / name))]
+    readings = machines.read("\n".join([first_cpu, *lines]), "this machine's /proc/cpuinfo")
     firmware = " ".join(_content(root / "sys/class/dmi/id" / name) for name in _FIRMWARE)
     if platform := tuple(dmesg.platform_clues(firmware)):
         readings.append(Reading("firmware names", platform))
-    return state.weigh(readings)
+    return machines.weigh(readings)
 
 
 def _content(path: Path) -> str:

@@ -1,15 +1,26 @@
 """Prose for a terminal."""
 
 import textwrap
+from dataclasses import dataclass
 
 _WIDTH = 80
 
 
-def wrap(text: str, first: str = "", rest: str = "") -> str:
+@dataclass(frozen=True, slots=True)
+class Paragraph:
+    text: str
+    lines: tuple[str, ...] = ()  # to be copied as they are, so never wrapped
+
+    def __str__(self) -> str:
+        copied = "\n".join(f"    {line}".rstrip() for line in self.lines)
+        return "\n\n".join(filter(None, (wrap(self.text), copied)))
+
+
+def wrap(text: str, first: str = "", rest: str = "", width: int = _WIDTH) -> str:
     """Flags, paths and model names stay whole, so that they can be copied."""
     return textwrap.fill(
         text,
-        _WIDTH,
+        width,
         initial_indent=first,
         subsequent_indent=rest,
         break_long_words=False,

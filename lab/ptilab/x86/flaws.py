@@ -60,6 +60,8 @@ class Flaw:
     """The kernel arguments that turn its mitigation off."""
     also_changes: tuple[str, ...] = ()
     """Other flaws whose mitigation those arguments can change."""
+    gentler: str = ""
+    """An argument that keeps the mitigation for the programs that ask for it."""
     held_by: tuple[str, ...] = ()
     """Other flaws that keep its mitigation on, despite those arguments, while theirs runs."""
 
@@ -144,7 +146,7 @@ FLAWS = (
         also_changes=("bhi", "indirect_target_selection", "retbleed"),
         costs={
             r"^Mitigation\W+IBRS\b": "restricts branch prediction on each kernel entry",
-            r"^[^;,]*retpoline": "slows each indirect call in the kernel",
+            r"^\w+\W+[^;,]*retpoline": "slows each indirect call in the kernel",
         },
         protective={INTEL: ("spec-ctrl", "stibp"), AMD: ("ibpb", "ibrs", "amd-stibp")},
         cheaper={INTEL: ("ibrs-all", "pbrsb-no"), AMD: ("auto-ibrs", "stibp-always-on")},
@@ -167,13 +169,14 @@ FLAWS = (
     ),
     Flaw(
         name="spec_store_bypass",
-        title="Speculative store bypass",
+        title="Store bypass",
         vendors=(INTEL, AMD),
         cves=("CVE-2018-3639",),
         since="2018-05",
         spared={INTEL: _SILVERMONT_AND_PHI, AMD: (0x0F, 0x10, 0x11, 0x12)},
         switch="ssb",
         arguments=("spec_store_bypass_disable=off",),
+        gentler="spec_store_bypass_disable=prctl",
         idle="via prctl$",
         costs={
             "seccomp": "slows each process under seccomp, as in most containers",

@@ -22,12 +22,6 @@ class Platform(StrEnum):
 
 CONFIGURABLE = (Platform.LIBVIRT, Platform.QEMU, Platform.PROXMOX, Platform.OPENSTACK)
 
-# Most hosts now lack the TSX that plain Haswell needs; IBRS lets the guest mitigate Spectre v2.
-WITH_PCID = CpuModel("Haswell-noTSX-IBRS")
-# QEMU's model has both flags, but libvirt's description of it lacks them.
-IMMUNE = CpuModel("Cascadelake-Server-noTSX", ("arch-capabilities", "rdctl-no"))
-HOST = CpuModel(HOST_PASSTHROUGH)
-
 WHERE = {
     Platform.LIBVIRT: "virsh edit NAME",
     Platform.QEMU: "the command line",
@@ -35,22 +29,11 @@ WHERE = {
     Platform.OPENSTACK: "nova.conf, [libvirt]; restart nova-compute, then hard-reboot",
     Platform.KUBEVIRT: "the VirtualMachine, under spec.template.spec.domain",
 }
-ELSEWHERE = {
-    Platform.VMWARE: "On VMware, ask for an EVC level of Haswell or later and a current virtual "
-    "hardware version.",
-    Platform.HYPER_V: "On Hyper-V, ask whether processor compatibility mode is hiding the flags. "
-    "On Azure, move to a newer VM series.",
-    Platform.XEN: "On Xen, ask for an HVM or PVH guest whose CPUID policy hides neither flag.",
-    Platform.VIRTUALBOX: "On VirtualBox, update it: the CPU model is not a setting there.",
-    Platform.EC2: "On EC2 the instance type sets the CPU: move to a newer generation.",
-    Platform.GCE: "On Compute Engine, choose a newer machine series or minimum CPU platform.",
-}
-
 
 # A Proxmox VM's own configuration may name only these flags. Others need a custom model.
 PROXMOX_FLAGS = frozenset(
     {"aes", "amd-no-ssb", "amd-ssbd", "ibpb", "md-clear", "pcid", "pdpe1gb", "spec-ctrl", "ssbd"}
-    | {"virt-ssbd"}
+    | {"virt-ssbd", "hv-evmcs", "hv-tlbflush"}
 )
 _PROXMOX_MODELS = "/etc/pve/virtual-guest/cpu-models.conf"
 _LIBVIRT_ONLY = ("mpx", "svm")  # in libvirt's models, but not in what QEMU gives under KVM

@@ -1,4 +1,4 @@
-"""A kernel command line's say on PTI and PCID."""
+"""What a kernel's command line says of PTI, PCID and the other mitigations."""
 
 from collections.abc import Iterator
 
@@ -7,6 +7,7 @@ from ptilab.tenant.evidence import Basis, Clue, PcidOffBy, Topic
 
 def argument_clues(cmdline: str, basis: Basis) -> Iterator[Clue]:
     words = [word.strip("'\"") for word in cmdline.partition(" -- ")[0].split()]
+    yield Clue(Topic.ARGUMENTS, " ".join(words), basis=basis)
     off = [word for word in words if word in ("nopti", "pti=off", "mitigations=off")]
     on = [word for word in words if word in ("pti=on", "pti=auto")]
     if off and on:

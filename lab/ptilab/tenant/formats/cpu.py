@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from ptilab.tenant.evidence import Basis, Clue, PcidOffBy, Platform, Reading, Topic
+from ptilab.tenant.evidence import Basis, Clue, PcidOffBy, Reading, Topic
 from ptilab.tenant.formats import flags
 from ptilab.tenant.formats.flags import FlagList
+from ptilab.x86.flaws import Vendor
+from ptilab.x86.settings import Platform
 
 _STRING = r'"([^"\n]*)"'
 _JSON_PAIR = re.compile(
@@ -16,7 +18,8 @@ _JSON_PAIR = re.compile(
 _RUN_ON = re.compile(r" (?<=\w )(?=(?:(?<!vmx )flags|vmx flags|bugs|bogomips) :|Virtualization fe)")
 _FOREIGN = re.compile(r"aarch64|armv\d\w*|ppc64(?:le)?|s390x?|riscv(?:32|64)|loongarch64|mips\w*")
 _FOREIGN_LABELS = frozenset({"cpu implementer", "cpu architecture", "hart", "timebase"})
-_IMMUNE_VENDORS = frozenset({"AuthenticAMD", "HygonGenuine"})
+_NUMBERS = {"cpu family": Topic.FAMILY, "model": Topic.NUMBER, "stepping": Topic.STEPPING}
+_CPU_NAME = re.compile(r"(?:\d+th Gen )?(?:Intel|AMD|Hygon|QEMU|Common|Westmere)[ (].{3}", re.I)
 _HYPERVISORS = {
     "KVM": None,
     "VMware": Platform.VMWARE,
@@ -63,17 +66,20 @@ def read(text: str) -> Iterator[Reading]:
     knows_meltdown = bool(clues)
     for found in lists:
         clues += _flag_clues(found, knows_meltdown)
+    described = (*_field_clues(fields, lists), *_identity(lines))
     if any(clue.value is not None for clue in clues):
-        yield Reading(name, (*clues, *_field_clues(fields, lists)))
+        clues += [Clue(Topic.BUGS, " ".join(each)) for each in bugs]
+        clues += [Clue(Topic.FLAGS, " ".join(sorted(each.flags))) for each in lists if each.whole]
+        yield Reading(name, (*clues, *described))
     elif lists:
         yield Reading(name, fault="the CPU flags are cut off before the place of pcid")
     elif is_lscpu and any("l2" in label or "numa" in label for label in labels):
         note = "This lscpu shows no flags; old versions print none."
-        yield Reading(name, tuple(_field_clues(fields, lists)), (note,))
+        yield Reading(name, described, (note,))
     elif is_cpuinfo or is_lscpu or '"lscpu"' in text:
         yield Reading(
             name,
-            tuple(_field_clues(fields, lists)),
+            described,
             fault=f"{'lscpu' if is_lscpu or not is_cpuinfo else name} ends before its flags",
             fix="paste the output of `grep -m1 ^flags /proc/cpuinfo`",
         )
@@ -82,6 +88,28 @@ def read(text: str) -> Iterator[Reading]:
 def _field(line: str) -> tuple[str, str]:
     label, _, value = line.replace("/proc/cpuinfo:", "").partition(":")
     return label.strip().lower(), value.strip()
+
+
+def _identity(lines: list[str]) -> Iterator[Clue]:
+    fields = [_field(line) for line in dict.fromkeys(lines) if ":" in line]
+    fields = [(label, value) for label, value in fields if "bios" not in label]
+    numbered = "cpu family" in dict(fields)
+    for at, (label, value) in enumerate(fields):
+        if Vendor.of(value):
+            yield Clue(Topic.VENDOR, value)
+            # Under any label, the family and the model are the next two numbers.
+            after = [each for each in fields[at + 1 : at + 4] if _is_number(each[1])]
+            if not numbered and len(after) >= 2 and "(s)" not in after[0][0] + after[1][0]:
+                yield Clue(Topic.FAMILY, after[0][1])
+                yield Clue(Topic.NUMBER, after[1][1])
+        elif label in _NUMBERS and _is_number(value):
+            yield Clue(_NUMBERS[label], value)
+        elif label == "model name" or (not numbered and _CPU_NAME.match(value)):
+            yield Clue(Topic.CPU_NAME, " ".join(value.split())[:80] or None)
+
+
+def _is_number(value: str) -> bool:
+    return re.fullmatch(r"[0-9]{1,3}", value) is not None
 
 
 def _is_foreign(label: str, value: str) -> bool:
@@ -123,7 +151,7 @@ def _flag_clues(found: FlagList, knows_meltdown: bool) -> Iterator[Clue]:
 
 def _field_clues(fields: set[tuple[str, str]], lists: list[FlagList]) -> Iterator[Clue]:
     for label, value in sorted(fields):
-        if value in _IMMUNE_VENDORS:
+        if Vendor.of(value) is Vendor.AMD:
             yield Clue(Topic.NEEDS_PTI, False, f"{value} CPUs are immune to Meltdown")
         elif value in _HYPERVISORS and "bios" not in label:
             yield Clue(Topic.VIRTUAL, True, f"the hypervisor is {value}")

@@ -1,14 +1,21 @@
-"""The kernel's log, from dmesg, journalctl or syslog, and /proc/cmdline."""
+"""The kernel's log, from dmesg, journalctl or syslog; /proc/cmdline; the kernel's version."""
 
 import re
 from collections.abc import Iterator
 
-from ptilab.tenant.evidence import Basis, Clue, PcidOffBy, Platform, Reading, Topic
+from ptilab.tenant.evidence import Basis, Clue, PcidOffBy, Reading, Topic
 from ptilab.tenant.formats.arguments import argument_clues
+from ptilab.tenant.formats.listing import XEN_PV
+from ptilab.x86.settings import Platform
 
 _BOOT = re.compile(r"Linux version (\d{1,3})\.(\d{1,3})(?=(?:.{0,400}\n){1,4}.{0,99}Command line:)")
 _CMDLINE = re.compile(
     r"(?:(?:Command line|Kernel command line|/proc/cmdline):|BOOT_IMAGE=|cat /proc/cmdline *\n)(.*)"
+)
+# As the log, /proc/version, `uname -a` and spectre-meltdown-checker give it.
+_RELEASE = re.compile(
+    r"(?:Linux version |Kernel is Linux |kernel/osrelease:|Linux \S{1,64} (?=\S{1,64} #\d))"
+    r"(\d{1,3}\.\d[\w.+~-]{0,60})"
 )
 _CLOCK = re.compile(r"Switch(?:ed|ing) to clocksource ([\w-]{1,40})")
 _LOG_LINE = re.compile(r"\[ *\d+\.\d{6}\] |Linux version \d| kernel: ")
@@ -19,11 +26,7 @@ _MESSAGES = {
     r"x86/pti: Unmapping kernel while in userspace|Kernel page table isolation enabled": [_PTI_ON],
     r"detected: Kernel page table isolation \(KPTI\)": [_PTI_ON, Clue(Topic.X86, False)],
     rf"{_ISOLATION}disabled": [Clue(Topic.PTI, False, "the kernel's log says that it is off")],
-    rf"{_ISOLATION}disabled on XEN PV|x86/pti: Xen PV detected": [
-        Clue(Topic.PTI, False, "Xen PV guests never get PTI"),
-        Clue(Topic.XEN_PV, True),
-        Clue(Topic.VIRTUAL, True, "it is a Xen PV guest"),
-    ],
+    rf"{_ISOLATION}disabled on XEN PV|x86/pti: Xen PV detected": list(XEN_PV),
     r"Incomplete global flushes, disabling PCID": [
         Clue(Topic.PCID, False, "the kernel turned it off, for old microcode"),
         Clue(Topic.PCID_OFF_BY, PcidOffBy.MICROCODE),
@@ -69,6 +72,8 @@ def read(text: str) -> Iterator[Reading]:
     if len(boots) > 1:
         text = text[boots[-1].start() :]
         notes = (f"The kernel's log holds {len(boots)} boots; only the last was read.",)
+    for release in _RELEASE.findall(text)[-1:]:
+        yield Reading("kernel version", (Clue(Topic.KERNEL, release),), aside=True)
     clues = [clue for said, found in _MESSAGES.items() if re.search(said, text) for clue in found]
     clocks = _CLOCK.findall(text)
     if clocks:  # it may have been changed through sysfs since the log was saved
@@ -81,9 +86,10 @@ def read(text: str) -> Iterator[Reading]:
     if whole and (int(boots[-1][1]), int(boots[-1][2])) >= (4, 15) and "isolation: " not in text:
         arguments = [clue for clue in arguments if clue.topic is not Topic.PTI]
         clues.append(Clue(Topic.PTI, False, "a whole boot log never turns it on", Basis.INFERRED))
+    says_something = clues or any(clue.topic is not Topic.ARGUMENTS for clue in arguments)
     clues += arguments
     name = "kernel log" if is_log else "kernel command line"
-    if clues or (cmdlines and not is_log):
+    if says_something or (cmdlines and not is_log):
         clues += platform_clues(" ".join(_FIRMWARE.findall(text)))
         yield Reading(name, tuple(clues), notes)
     elif is_log:

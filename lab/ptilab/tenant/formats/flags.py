@@ -26,6 +26,10 @@ class FlagList:
     last: str  # may be the start of a longer flag, if the list is not closed
     gaps: bool  # somebody left part of it out
 
+    @property
+    def whole(self) -> bool:
+        return all(self.has(flag) is not None for flag in ("fpu", "pcid", "invpcid"))
+
     def has(self, flag: str) -> bool | None:
         """None where the flag's place lies outside what was pasted."""
         if flag in self.flags:

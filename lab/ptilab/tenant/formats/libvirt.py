@@ -1,23 +1,27 @@
-"""libvirt's domain XML, whole or just its <cpu> element."""
+"""libvirt's domain XML, whole or just its <cpu> elements."""
 
 import re
 from collections.abc import Iterator
 from itertools import pairwise
-from xml.etree.ElementTree import Element, ParseError
-
-from defusedxml.ElementTree import fromstring
+from xml.etree.ElementTree import Element
 
 from ptilab.errors import InputError
-from ptilab.tenant.evidence import Basis, Clue, Platform, Reading, Topic
-from ptilab.tenant.formats import requested
+from ptilab.tenant.evidence import Basis, Clue, Reading, Topic
+from ptilab.tenant.formats import capabilities, cpu_xml, requested
 from ptilab.tenant.formats.arguments import argument_clues
+from ptilab.x86.settings import Platform
 
 _NAME = "libvirt domain XML"
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _DOMAIN = re.compile(r"<domain(?:>|\s[^<>]{0,300}?\btype\s*=)")
 _CPU = re.compile(r"<cpu(?:\s[^<>]{0,300}?)?(/)?>")
-_LOOSE = re.compile(r"<feature\s+policy[^<>]{0,99}/>|<model\s+fallback[^<>]{0,99}>[^<>]*</model>")
-_POLICIES = {"require": True, "force": True, "disable": False, "forbid": False}
+_WHOLE_DOMAIN = re.compile(rf"(?:{_DOMAIN.pattern}).*?(?:</domain>|\Z)", re.DOTALL)
+_CPU_PARTS = ("model", "vendor", "feature", "topology", "numa", "cache")
+_CUT_OFF = Reading(
+    _NAME,
+    fault="the domain XML is cut off or malformed, and shows no whole <cpu> element",
+    fix="paste all of `virsh dumpxml NAME`",
+)
 _QEMU_ARG = "{http://libvirt.org/schemas/domain/qemu/1.0}arg"
 
 
@@ -28,35 +32,17 @@ def read(text: str) -> Iterator[Reading]:
             "paste the output of `virsh dumpxml NAME`, which has none",
         )
     text = _COMMENT.sub("", text)
+    yield from capabilities.read(text)
+    text = capabilities.without(text)
     starts = [found.start() for found in _DOMAIN.finditer(text)]
-    if "<capabilities>" in text or "<domainCapabilities>" in text:
-        yield Reading(
-            "libvirt capabilities",
-            fault="libvirt's capabilities describe the host, not a guest",
-            fix="paste the output of `virsh dumpxml NAME`",
-        )
-        return
     for start, end in pairwise([*starts, len(text)]):
         body, closed, _ = text[start:end].partition("</domain>")
-        domain = _parse(body + closed)
+        domain = cpu_xml.parse(body + closed)
         if domain is not None and (domain.find("cpu") is not None or not _abridged(domain)):
             yield _domain(domain)
         else:
-            yield _fragment(body) or Reading(
-                _NAME,
-                fault="the domain XML is cut off or malformed, and shows no whole <cpu> element",
-                fix="paste all of `virsh dumpxml NAME`",
-            )
-    if not starts and (reading := _fragment(text)):
-        yield reading
-
-
-def _parse(xml: str) -> Element | None:
-    try:
-        element: Element = fromstring(xml, forbid_dtd=True)
-    except (ParseError, ValueError):
-        return None
-    return element
+            yield from list(_fragments(body)) or [_CUT_OFF]
+    yield from _fragments(_WHOLE_DOMAIN.sub("", text))
 
 
 def _abridged(domain: Element) -> bool:
@@ -64,18 +50,22 @@ def _abridged(domain: Element) -> bool:
     return any(text and text.strip() for text in between)
 
 
-def _fragment(text: str) -> Reading | None:
-    if start := _CPU.search(text):
-        body, closed, _ = text[start.start() :].partition("</cpu>")
-        cpu = _parse(start[0] if start[1] else body + closed)
+def _fragments(text: str) -> Iterator[Reading]:
+    starts = list(_CPU.finditer(text))
+    for start, following in pairwise([*starts, None]):
+        assert start is not None
+        body, closed, _ = text[start.start() : following and following.start()].partition("</cpu>")
+        cpu = cpu_xml.parse(start[0] if start[1] else body + closed)
         if cpu is None:
-            return Reading(_NAME, fault="the <cpu> element is cut off or malformed")
-    else:
-        cpu = _parse(f"<cpu>{''.join(_LOOSE.findall(text))}</cpu>")
-    if cpu is None or not (len(cpu) or "mode" in cpu.attrib):
-        return None
-    clues = _cpu_clues(cpu, requested.QEMU_DEFAULT if start else None)
-    return Reading(_NAME, (*requested.guest_of(Platform.LIBVIRT), *clues))
+            yield Reading(_NAME, fault="the <cpu> element is cut off or malformed")
+        elif "mode" in cpu.attrib or any(child.tag in _CPU_PARTS for child in cpu):
+            yield _fragment(cpu, requested.QEMU_DEFAULT)
+    if not starts and len(parts := cpu_xml.loose(text)):
+        yield _fragment(parts, None)
+
+
+def _fragment(cpu: Element, default: str | None) -> Reading:
+    return Reading(_NAME, (*requested.guest_of(Platform.LIBVIRT), *_cpu_clues(cpu, default)))
 
 
 def _domain(domain: Element) -> Reading:
@@ -97,17 +87,19 @@ def _domain(domain: Element) -> Reading:
         cpu = domain.find("cpu")
         default = requested.QEMU_DEFAULT if kind in ("kvm", "qemu") else None
         clues += _cpu_clues(Element("cpu") if cpu is None else cpu, default)
-    clues += argument_clues(domain.findtext("os/cmdline", ""), Basis.ASKED)
+    if cmdline := domain.findtext("os/cmdline"):
+        clues += argument_clues(cmdline, Basis.ASKED)
+    systems = (element.get("id", "") for element in domain.iterfind("metadata//*"))
+    if domain.find("features/hyperv") is not None or any("microsoft.com" in s for s in systems):
+        clues.append(requested.WINDOWS)
     return Reading(_NAME, tuple(clues), tuple(notes))
 
 
 def _cpu_clues(cpu: Element, default: str | None) -> Iterator[Clue]:
     mode = cpu.get("mode", "custom")
     named = cpu.findtext("model", "").strip()
-    flags = {
-        feature.get("name", "").replace("_", "-"): _POLICIES.get(feature.get("policy", "require"))
-        for feature in cpu.iterfind("feature")
-    }
+    flags = cpu_xml.flags(cpu)
+    yield from cpu_xml.vendor(cpu)
     model = (named or default) if mode == "custom" else mode
     for clue in requested.cpu_clues(model, flags, by_default=not named):
         if (

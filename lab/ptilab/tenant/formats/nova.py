@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from ptilab.tenant.evidence import Platform, Reading
+from ptilab.tenant.evidence import Reading
 from ptilab.tenant.formats import requested
+from ptilab.x86.settings import Platform
 
 _NAME = "nova.conf"
 # configparser would refuse the prompts and prose around a paste, and grep's sectionless lines.

@@ -3,17 +3,27 @@
 import re
 from collections.abc import Iterator
 
-from ptilab.tenant.evidence import Platform, Reading
+from ptilab.tenant.evidence import Reading
 from ptilab.tenant.formats import requested
 from ptilab.x86.models import is_known
+from ptilab.x86.settings import Platform
 
 _NAME = "Proxmox VM configuration"
 _DEFAULT = "kvm64"  # the web interface picks another, but then writes a cpu: line
 _SETTING = re.compile(r"(?:\S*\.conf:)?([a-z][a-z0-9_]{1,20}): *(.*)")
+_DEVICE = r"(?:efidisk|ide|ipconfig|net|sata|scsi|smbios|virtio)\d+"
 _OWN_KEYS = re.compile(
     r"agent|balloon|bios|boot|bootdisk|cores|memory|meta|numa|onboot|ostype|scsihw|sockets|vmgenid"
-    r"|(?:efidisk|ide|net|sata|scsi|smbios|virtio)\d+"
+    rf"|{_DEVICE}"
 )
+# Any YAML file may have cores, memory and sockets. Only Proxmox writes these lines.
+_SIGNATURE = re.compile(
+    rf"{_DEVICE}: \S*[=:,]\S.*|boot: (?:order=.*|[cdn]{{1,3}})|bootdisk: {_DEVICE}"
+    r"|(?:numa|onboot): [01]|balloon: \d+|ostype: (?:l2[46]|w\w+|other|solaris)|meta: creation-.*"
+    r"|scsihw: (?:virtio-scsi|lsi|megasas|pvscsi).*|vmgenid: [0-9a-f-]+|rootfs: \S+:.*"
+    r"|bios: (?:ovmf|seabios)|agent: (?:enabled=)?[01]\b.*"
+)
+_CPU_LINE = re.compile(r"""[\w.,=+;'" -]+""")
 _SECTION = re.compile(r"\[[\w:-]+\]")
 _NEXT_FILE = re.compile(r"qm config|\d\.conf\b(?!:)")
 _ARGS_CPU = re.compile(r"""(?<!\S)-cpu +['"]?([^\s'"]+)""")
@@ -26,8 +36,10 @@ def read(text: str) -> Iterator[Reading]:
         own = [key for key in settings if _OWN_KEYS.fullmatch(key)]
         model, flags = requested.parse_cpu_option(settings.get("cpu", _DEFAULT))
         override = _ARGS_CPU.findall(settings.get("args", ""))
-        names_cpu = "cpu" in settings and (is_known(model) or model.startswith("custom-") or flags)
-        if not (names_cpu or override or len(own) >= 2):
+        line = _CPU_LINE.fullmatch(settings.get("cpu", ""))
+        names_cpu = line and (is_known(model) or re.search(r"^custom-|flags=|cputype=", line[0]))
+        signed = any(_SIGNATURE.fullmatch(f"{key}: {value}") for key, value in settings.items())
+        if not (names_cpu or override or (signed and len(own) >= 2)):
             continue
         notes = []
         if "rootfs" in settings:
@@ -57,7 +69,9 @@ def read(text: str) -> Iterator[Reading]:
         if "[PENDING]" in text:
             notes.append("Changes under [PENDING] were not read: they wait for a stop and start.")
         by_default = not override and not (model and "cpu" in settings)
-        clues = requested.cpu_clues(model or _DEFAULT, flags, by_default=by_default)
+        clues = list(requested.cpu_clues(model or _DEFAULT, flags, by_default=by_default))
+        if settings.get("ostype", "").startswith("w"):
+            clues.append(requested.WINDOWS)
         yield Reading(_NAME, (*requested.guest_of(Platform.PROXMOX), *clues), tuple(notes))
 
 

@@ -4,17 +4,18 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from ptilab.tenant.evidence import Basis, Clue, PcidOffBy, Platform, Reading, Topic
+from ptilab.tenant.evidence import Basis, Clue, PcidOffBy, Reading, Topic
 from ptilab.tenant.formats import requested
 from ptilab.tenant.formats.arguments import argument_clues
 from ptilab.x86.models import is_known
+from ptilab.x86.settings import Platform
 
 _NAME = "QEMU command line"
 _PROGRAM = re.compile(
     r"(?:qemu-system-(\w{1,20})(?:\.exe)?|qemu-kvm"
     # Debian's name for it, where a program can stand: `-accel kvm` is none.
     r"|(?:bin/|(?m:^)[ \t]{0,40}|[$#] |:\d\d |sudo |exec )kvm)['\"]?,?[\s\\]{1,200}"
-    r"(?=['\"]?--?(?!version|help)[a-zA-Z]|\S{1,200}\.(?:img|qcow2|raw|iso)\s)"
+    r"(?=['\"]?--?(?!version|help)[a-zA-Z]|\"?\$[\w{(@*]|\S{1,200}\.(?:img|qcow2|raw|iso)\s)"
 )
 # Proxmox's reader takes `args:`, and `# -cpu host` is an option that a script has switched off.
 _NOT_OURS = re.compile(r"^[ \t]*(?:args:|#[ \t]*-).*", re.MULTILINE)
@@ -34,6 +35,15 @@ _EMULATED = re.compile(r"accel[ =]tcg")
 _LIBVIRT = re.compile(r"-name guest=|/libvirt/|-name \S{1,200} -S ")
 _NARROWEST_TERMINAL = 40
 _NEW_LINE = re.compile(r"$|-[a-zA-Z]+ |#|args:")
+_WINDOWS = re.compile(r"\bhv[_-](?:relaxed|spinlocks|vapic|time|passthrough)")
+_CONTINUED = re.compile(r"[\\^`][ \t]*\n")
+_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\$\([^)]*\)|\S)+""")
+# A word that the shell, a batch file or a template replaces with any number of options.
+_EXPANDED = re.compile(r'"?(?:\$[\w{(@*]|`|%\w+%|\{\{)')
+_ASSIGNED = re.compile(r"""\w\+?=(?:"[^"]{0,2000}?|'[^']{0,2000}?|\([^)]{0,2000}?)?-cpu\s""")
+_TAKES_NO_VALUE = re.compile(
+    r"--?(?:[sS]|no-?[a-z-]+|enable-kvm|daemonize|snapshot|usb|full-screen|curses|mem-prealloc)"
+)
 _MEMORY = re.compile(r"\s-(?:m|smp)\s")
 
 
@@ -55,15 +65,19 @@ def read(text: str) -> Iterator[Reading]:
     notes: tuple[str, ...] = ()
     if len(latest) < len(starts):
         notes = ("QEMU was started more than once here; only a guest's last start was read.",)
+    logged, assigned = "starting up libvirt" in text, _ASSIGNED.search(text) is not None
     for architecture, command in latest.values():
         if architecture in ("x86_64", "i386"):
-            yield _command(command, notes, logged="starting up libvirt" in text)
+            yield _command(command, notes, logged=logged, elsewhere=assigned)
         else:
             yield Reading(_NAME, (*requested.guest_of(Platform.QEMU), Clue(Topic.X86, False)))
     if not starts and (options := _cpu_options(text)):
         model, flags = requested.parse_cpu_option(options[-1])
-        if is_known(model) or "pcid" in flags:
-            yield _command(text, (), logged=False)
+        if assigned and len(set(options)) > 1:
+            undecided = requested.undecided("the script chooses among several -cpu options")
+            yield Reading(_NAME, (*requested.guest_of(Platform.QEMU), *undecided))
+        elif is_known(model) or "pcid" in flags:
+            yield _command(text, (), logged=False, elsewhere=False)
 
 
 def _unwrapped(text: str) -> str:
@@ -83,10 +97,35 @@ def _cpu_options(command: str) -> list[str]:
     return [re.sub(r"[\s\\]", "", option) for option in _CPU.findall(command)]
 
 
-def _command(command: str, notes: tuple[str, ...], *, logged: bool) -> Reading:
+def _unseen_options(command: str) -> str:
+    """A word that stands for options which the text does not show. Only the last -cpu counts."""
+    line = _CONTINUED.sub(" ", command).strip().partition("\n")[0]
+    unseen = ""
+    for before, word in pairwise(_WORD.findall(line)):
+        if word in ("|", "||", "&&", "&", ";", "#"):
+            break
+        is_value = before.startswith(("-", ">", "2>")) and not _TAKES_NO_VALUE.fullmatch(before)
+        if word in ("-cpu", "--cpu"):
+            unseen = ""
+        elif _EXPANDED.match(word) and not is_value:
+            unseen = unseen or word
+    return unseen
+
+
+def _command(command: str, notes: tuple[str, ...], *, logged: bool, elsewhere: bool) -> Reading:
+    """`elsewhere`: a variable in the script holds a -cpu option."""
     options = _cpu_options(command)
     from_libvirt = logged or _LIBVIRT.search(command) is not None
     from_proxmox = "/qemu-server/" in command or re.search(r"kvm[\s\\]+-id ", command) is not None
+    unseen = _unseen_options(command)
+    if unseen:
+        notes += (
+            f"The command takes further options from {unseen[:40]}, which may set the CPU. "
+            "`ps -ww -ef | grep qemu` shows the command as it runs.",
+        )
+    if unseen and (not options or elsewhere):
+        undecided = requested.undecided(f"{unseen[:40]} may hold a -cpu option")
+        return Reading(_NAME, (*requested.guest_of(Platform.QEMU), *undecided), notes)
     if not options:
         # libvirt writes -cpu before the memory options, so those prove that it wrote none.
         ended = _MEMORY.search(command) if from_libvirt else not command.rstrip().endswith("\\")
@@ -99,7 +138,12 @@ def _command(command: str, notes: tuple[str, ...], *, logged: bool) -> Reading:
     )
     model, flags = requested.parse_cpu_option(options[-1] if options else requested.QEMU_DEFAULT)
     clues = [*requested.guest_of(platform)]
-    clues += requested.cpu_clues(model, flags, by_default=not options)
+    if options and (variable := re.search(r"\$[^,]*", options[-1])):
+        clues += requested.undecided(f"{variable[0][:40]} in its -cpu option is not shown")
+    else:
+        clues += requested.cpu_clues(model, flags, by_default=not options)
+    if _WINDOWS.search(command):
+        clues.append(requested.WINDOWS)
     for flag in set(_REFUSED.findall(command)):
         why = "QEMU warned that it could not give it"
         clues.append(Clue(Topic(flag.upper()), False, why, Basis.INFERRED))

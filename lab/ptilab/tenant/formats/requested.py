@@ -1,12 +1,21 @@
 """What a CPU model and its flags ask for, whichever hypervisor's configuration names them."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 
-from ptilab.tenant.evidence import Basis, Clue, Platform, Topic
-from ptilab.x86.models import HOST_MODELS, traits_of
+from ptilab.model import CpuModel
+from ptilab.tenant.evidence import Basis, Clue, Topic
+from ptilab.x86.models import HOST_MODELS, flag_name, traits_of
+from ptilab.x86.settings import Platform
 
 QEMU_DEFAULT = "qemu64"
 EMULATED = "This guest is emulated, and QEMU's emulator drops PCID and INVPCID from any model."
+
+WINDOWS = Clue(Topic.WINDOWS, True, basis=Basis.ASKED)
+
+_POLICIES = {"require": True, "force": True, "disable": False, "forbid": False}
+_FLAG = re.compile(r"[a-z0-9][a-z0-9._-]{0,39}")
+_NOT_A_FLAG = re.compile(r"migratable|enforce|check|pmu|l3-cache|(?:hv|kvm|host|vmware|x)(?:-.*)?")
 
 # A flag's value is None where it is granted only if the host has it.
 Flags = Mapping[str, bool | None]
@@ -17,6 +26,25 @@ def guest_of(platform: Platform) -> tuple[Clue, ...]:
         Clue(Topic.VIRTUAL, True, f"this configures a {platform} guest", Basis.ASKED),
         Clue(Topic.PLATFORM, platform),
     )
+
+
+def by_policy(features: Iterable[tuple[str, str | None]]) -> Flags:
+    """From libvirt's features, each with its name and its policy."""
+    return {flag_name(name): _POLICIES.get(policy or "require") for name, policy in features}
+
+
+def cpu_model(name: str, flags: Flags) -> CpuModel:
+    named = {flag_name(flag): on for flag, on in flags.items() if _FLAG.fullmatch(flag)}
+    return CpuModel(
+        name,
+        tuple(flag for flag, on in named.items() if on),
+        tuple(flag for flag, on in named.items() if on is False),
+    )
+
+
+def undecided(why: str) -> list[Clue]:
+    """For a configuration whose CPU is set somewhere else."""
+    return [Clue(topic, None, why, Basis.ASKED) for topic in (Topic.PCID, Topic.INVPCID)]
 
 
 def cpu_clues(model: str | None, flags: Flags, *, by_default: bool = False) -> Iterator[Clue]:
@@ -30,7 +58,7 @@ def cpu_clues(model: str | None, flags: Flags, *, by_default: bool = False) -> I
     else:
         origin = f"the model {name} is not one that ptilab knows" if name else "no model is shown"
     if name:
-        yield Clue(Topic.MODEL, name, basis=Basis.ASKED)
+        yield Clue(Topic.MODEL, cpu_model(name, flags), basis=Basis.ASKED)
 
     for topic in (Topic.PCID, Topic.INVPCID):
         flag = topic.lower()
@@ -49,16 +77,15 @@ def cpu_clues(model: str | None, flags: Flags, *, by_default: bool = False) -> I
         needs, why = False, "rdctl-no tells the guest that the CPU is immune"
     elif traits is None:
         why = origin
-    elif needs is None:
-        why = f"{origin} gets PTI on any Intel host, and none on an AMD host"
-    elif needs:
-        why = f"{origin} does not show rdctl-no"
+    elif needs is not False:
+        # Under KVM a guest takes its host's vendor, whatever the model.
+        needs, why = None, f"{origin} gets PTI on an Intel host, and none on an AMD host"
     elif False in (flags.get("rdctl-no"), flags.get("arch-capabilities")):
         needs, why = None, f"{origin} is immune, but the flag that says so is turned off"
     else:
         why = f"{origin} is immune to Meltdown"
     yield Clue(Topic.NEEDS_PTI, needs, why, Basis.ASKED)
-    if needs and name.lower().startswith(("cascadelake", "icelake")):
+    if needs is None and name.lower().startswith(("cascadelake", "icelake")):
         yield Clue(Topic.IMMUNE_HOST, True, f"it runs the model {name}", Basis.ASKED)
 
 
@@ -78,6 +105,8 @@ def parse_cpu_option(option: str) -> tuple[str, dict[str, bool | None]]:
             added[flag] = True
         elif key.startswith("-"):
             removed[flag] = False
+        elif (model or equals) and _NOT_A_FLAG.fullmatch(flag):
+            continue
         elif equals:
             assigned[flag] = _BOOLEANS.get(value.lower())
         elif model:
