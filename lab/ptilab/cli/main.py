@@ -22,6 +22,7 @@ COMMANDS = {
     "report": "print a run's verdicts and write its report.html",
     "export": "print every measurement of a run, a row each",
     "check": "tell the PCID and PTI state of this machine, or of one that a file describes",
+    "choose": "pick one CPU model, with flags, for a set of hosts",
     "estimate": "predict what PTI costs a command, without a reboot",
     "measure": "run the workloads, or your own command, on this machine alone",
     "compare": "contrast run folders or your own benchmark outputs",

@@ -18,9 +18,6 @@ from ptilab.x86.models import HOST_MODEL as HOST_MODEL
 from ptilab.x86.models import MAXIMUM as MAXIMUM
 from ptilab.x86.models import PCID_FLAGS as PCID_FLAGS
 
-# Without these a 64-bit Linux stops before it has a console to say so on.
-_LINUX_NEEDS = frozenset({"fpu", "msr", "pae", "cx8", "cmov", "fxsr", "sse", "sse2", "lm"})
-
 
 @dataclass(frozen=True)
 class Declared:
@@ -73,7 +70,7 @@ def parse(spelling: str) -> CpuModel:
         disabled=tuple(flag for flag, on in wanted.items() if not on),
     )
     _check_libvirt_knows(cpu)
-    if lacking := sorted(_LINUX_NEEDS - _flags(cpu, unnamed=_LINUX_NEEDS)):
+    if lacking := sorted(models.LINUX_NEEDS - _flags(cpu, unnamed=models.LINUX_NEEDS)):
         raise InputError(
             f"{cpu} cannot start a 64-bit Linux: it lacks {', '.join(lacking)}",
             "choose a model that has these features, such as kvm64 or Haswell",

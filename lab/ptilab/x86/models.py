@@ -7,16 +7,19 @@ libvirt spells them, which QEMU accepts too.
 import functools
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ptilab.model import HOST_PASSTHROUGH, CpuModel
+from ptilab.x86 import instructions
 
 HOST_MODEL = "host-model"
 MAXIMUM = "max"
 HOST_MODELS = frozenset({"host", HOST_PASSTHROUGH, HOST_MODEL, MAXIMUM, "maximum"})
 PCID_FLAGS = ("pcid", "invpcid")
+# Without these a 64-bit Linux stops before it has a console to say so on.
+LINUX_NEEDS = frozenset({"fpu", "msr", "pae", "cx8", "cmov", "fxsr", "sse", "sse2", "lm"})
 
 VENDORS = {"Intel": "GenuineIntel", "AMD": "AuthenticAMD", "Hygon": "HygonGenuine"}
 
@@ -31,6 +34,13 @@ LEVELS = {
 
 # Linux spares some old and small Intel CPUs from PTI by their model number.
 _MAY_BE_SPARED = ("486", "pentium", "n270", "Snowridge", "KnightsMill")
+
+# The firmware, the microcode or the host's kernel may turn these off.
+_OFTEN_OFF = frozenset(
+    {"hle", "rtm", "taa-no", "mpx", "la57", "pku", "xsaves", "erms", "fsrm", "vme", "perfctr_core"}
+    | {"svm", "npt", "nrip-save", "svme-addr-chk", "vnmi", "rdseed", "wbnoinvd"}
+    | {"spec-ctrl", "ssbd", "ibpb", "ibrs", "amd-ssbd", "amd-stibp"}
+)
 
 # libvirt's name, where that is not QEMU's or Linux's name with hyphens between its parts.
 _LIBVIRT_FLAGS = {
@@ -68,6 +78,11 @@ class NamedModel:
     flags: frozenset[str]
     base: str  # its own name, or for a version or level the nearest model that libvirt 9 can name
     qemu: float = 0  # the first release that has it, if that is later than 7.2
+
+    @property
+    def series(self) -> str:
+        """Its name without the version: Broadwell."""
+        return re.sub(r"-(noTSX|IBRS|IBPB)", "", self.base)
 
 
 @functools.cache
@@ -147,6 +162,21 @@ def expressed(flags: frozenset[str], model: NamedModel) -> CpuModel:
     return CpuModel(
         model.name, tuple(sorted(flags - model.flags)), tuple(sorted(model.flags - flags))
     )
+
+
+def closest(flags: frozenset[str], among: Iterable[NamedModel]) -> NamedModel:
+    """The model that takes the fewest changes to have these flags.
+
+    Instructions tell a CPU's generation best. And a guest takes a model's name for the truth, so
+    to lack one of its flags is worst, unless real CPUs of that kind often lack it too.
+    """
+
+    def distance(model: NamedModel) -> int:
+        more, lacking = flags - model.flags, model.flags - flags
+        plain = len(more) + len(lacking)
+        return plain + 2 * len(more & instructions.FLAGS) + 6 * len(lacking - _OFTEN_OFF)
+
+    return min(among, key=distance)
 
 
 def spelt_out(cpu: CpuModel) -> CpuModel:
