@@ -1,1 +1,14 @@
-"""Guests: images, domain XML, libvirt and the choice of accelerator."""
+"""The machines that the lab measures: guests through libvirt, and a sandbox on the host.
+
+Both run the files that `image` builds, and both take commands through `agent`, so a workload
+cannot tell them apart.
+
+- A guest: `hypervisor` starts it, from the XML that `domain` writes, over libvirt's `connection`.
+  `accelerator` chooses KVM or emulation. `cpus` and `cpu_map` give it a CPU model, `cmdline` and
+  `tsc` its kernel's arguments, and `console` keeps what that kernel prints.
+- The host's turn: `sandbox` starts it with bubblewrap, `namespaces` gets the permission for that,
+  and `memory` holds it to a guest's size.
+- Where both run: `pinning` chooses CPUs and a NUMA node from the host's `topology`.
+- Between runs: `locks` lets one lab run at a time, `leftovers` clears up after a killed one, and
+  `housekeeping` frees the cache.
+"""
