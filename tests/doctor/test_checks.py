@@ -65,7 +65,7 @@ def test_examining_changes_nothing(root):
     [
         ("lm pcid invpcid", {}, "use KVM"),
         ("lm svm", {}, "use a host whose CPU has PCID"),
-        ("lm vmx invpcid", {"proc/cmdline": "ro nopcid"}, "take nopcid off"),
+        ("lm vmx invpcid", {"proc/cmdline": "ro nopcid"}, "remove nopcid"),
         ("lm vmx invpcid", {}, "update the microcode"),
         ("lm vmx hypervisor", {}, "give this VM a CPU model with pcid"),
     ],

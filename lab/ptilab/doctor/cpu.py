@@ -2,6 +2,7 @@
 
 from ptilab.model import Accelerator, Finding, MachineFacts, Severity
 from ptilab.virt.accelerator import Choice
+from ptilab.x86 import advice
 
 
 def architecture(facts: MachineFacts) -> list[Finding]:
@@ -57,14 +58,7 @@ def pcid(facts: MachineFacts, choice: Choice) -> Finding:
     if facts.pcid:
         both = "PCID and INVPCID" if facts.invpcid else "PCID, but not INVPCID"
         return Finding("pcid", Severity.OK, f"guests can get {both}")
-    if "nopcid" in facts.cmdline.split():
-        fix = "take nopcid off this host's kernel command line, and reboot"
-    elif facts.virtual:
-        fix = "give this VM a CPU model with pcid, such as host-passthrough"
-    elif facts.invpcid and facts.vendor == "GenuineIntel":
-        fix = "update the microcode: Linux turns PCID off on Alder Lake and Raptor Lake without it"
-    else:
-        fix = "use a host whose CPU has PCID, such as Intel's Haswell or AMD's EPYC Milan"
+    fix = advice.pcid_remedy(facts)
     return Finding("pcid", Severity.WARNING, "guests cannot get PCID: this host shows none", fix)
 
 
@@ -78,7 +72,7 @@ def meltdown(facts: MachineFacts) -> Finding:
             "meltdown",
             Severity.NOTE,
             f"{cpu} is not affected by Meltdown, so PTI's cost here is one that you need not pay",
-            "give real guests a CPU model that shows the immunity, such as host-passthrough",
+            advice.immunity_remedy(facts.vendor),
         )
     if not facts.meltdown and status is None:
         return Finding(
@@ -93,5 +87,5 @@ def meltdown(facts: MachineFacts) -> Finding:
         "meltdown",
         Severity.NOTE,
         f"{cpu} is affected by Meltdown, and {pti}",
-        "for protection, boot the host without nopti, pti=off and mitigations=off",
+        advice.PTI_REMEDY,
     )
