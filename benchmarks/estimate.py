@@ -17,7 +17,7 @@ import ptilab
 from ptilab import paths
 from ptilab.machine import Machine
 from ptilab.model import BootRecord, PtiMode
-from ptilab.run import launcher
+from ptilab.run.lab import opened
 from ptilab.tenant.estimate import costs
 from ptilab.tenant.estimate.activity import Activity, Means, Range
 from ptilab.tenant.estimate.prediction import predict
@@ -63,18 +63,18 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="boots with PTI off, and with it on")
     rounds = parser.parse_args().rounds
     records, activities, times = [], defaultdict(list), defaultdict(list)
-    with launcher.opened() as lab:
+    with opened() as lab:
         for number in range(rounds):
             for pti in (PtiMode.OFF, PtiMode.ON)[:: -1 if number % 2 else 1]:
-                with lab.guest("kvm64", pti) as visit:
-                    install(visit.guest)
-                    visit.measure(syscall.WORKLOAD)
-                    records.append(visit.record)
+                with lab.guest("kvm64", pti) as boot:
+                    install(boot.guest)
+                    boot.measure(syscall.WORKLOAD)
+                    records.append(boot.record)
                     for name in WORKLOADS:
-                        times[name, pti].append(seconds_of(visit.guest, name))
+                        times[name, pti].append(seconds_of(boot.guest, name))
                         print(f"{name}, pti={pti}: {times[name, pti][-1]:.2f} s", file=sys.stderr)
                         if pti is PtiMode.OFF:
-                            activities[name].append(activity_of(visit.guest, name))
+                            activities[name].append(activity_of(boot.guest, name))
     print_table(records, activities, times)
 
 

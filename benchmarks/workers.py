@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from ptilab import process
-from ptilab.run import launcher
+from ptilab.run.lab import opened
 from ptilab.store.folder import RunFolder
 from tests.hosts.ssh_server import serving
 from tests.hosts.stand_in import StandIn
@@ -31,7 +31,7 @@ def timed(count: int, seconds: float) -> tuple[float, int]:
 
 def main() -> None:
     seconds = float(sys.argv[1]) if sys.argv[1:] else 20
-    with launcher.opened():
+    with opened():
         pass  # the image is built once, and is no part of a run's time
     (many, boots), (one, same_boots) = timed(_HOSTS, seconds), timed(1, seconds)
     if boots != same_boots:

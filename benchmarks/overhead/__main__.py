@@ -9,6 +9,7 @@ _ROWS = {
     "virtme": boots.against_virtme,
     "by-hand": quiet.against_by_hand,
     "cpu": quiet.host_cpu,
+    "idle": quiet.idle_guest,
     "share": runs.share_of_a_run,
     "growth": runs.growth,
 }

@@ -11,13 +11,16 @@ from pathlib import Path
 
 from ptilab import process
 from ptilab.model import Accelerator, PtiMode
-from ptilab.run import launcher, progress
-from ptilab.run.launcher import Launcher
+from ptilab.run import progress
+from ptilab.run.lab import NO_PLAN, Lab, opened
 from ptilab.virt import cmdline, cpus
 from ptilab.virt.image import cache, kernel
 from ptilab.virt.image.stack import Image
+from ptilab.workloads import catalog
 
 Row = tuple[str, str, str, str]
+
+USUAL = replace(NO_PLAN, workloads=catalog.DEFAULT)  # for the image and disks of a default run
 
 _PAIRS = 7
 _INIT = "#!/busybox sh\n/busybox echo answered\n/busybox reboot -f\n"
@@ -25,16 +28,16 @@ _INIT = "#!/busybox sh\n/busybox echo answered\n/busybox reboot -f\n"
 
 def against_bare_qemu() -> Row:
     with (
-        launcher.opened(with_kernel_tree=True, with_scratch_disk=True) as lab,
+        opened(USUAL) as lab,
         tempfile.TemporaryDirectory() as name,
     ):
-        folder, image = Path(name), lab.machines.image
+        folder, image = Path(name), lab.image
         shutil.copy(image.kernel.path / "busybox", folder)
         (folder / "init").write_text(_INIT)
         (folder / "init").chmod(0o755)
         pack = ["cpio", "-o", "-H", "newc", "-O", "initramfs"]
         process.check(pack, stdin=b"busybox\ninit\n", cwd=folder)
-        accelerator = lab.machines.hypervisor.accelerator
+        accelerator = lab.hypervisor.accelerator
         argv: list[str | Path] = ["qemu-system-x86_64", "-accel", accelerator, "-cpu", "max"]
         argv += ["-m", "2048", "-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot"]
         argv += ["-kernel", image.kernel.path / "vmlinuz", "-initrd", folder / "initramfs"]
@@ -45,11 +48,11 @@ def against_bare_qemu() -> Row:
 def against_virtme() -> Row:
     """Both on Debian's generic kernel: virtme-ng needs 9p, which the cloud kernel lacks."""
     with (
-        launcher.opened(with_kernel_tree=True, with_scratch_disk=True) as lab,
+        opened(USUAL) as lab,
         tempfile.TemporaryDirectory(dir="/var/tmp") as name,
     ):
         generic = kernel.packaged("linux-image-amd64")
-        image = replace(lab.machines.image, kernel=generic, initramfs=kernel.initramfs(generic))
+        image = replace(lab.image, kernel=generic, initramfs=kernel.initramfs(generic))
         progress.build(cache.missing(image.layers))
         vmlinuz = Path(name, f"boot/vmlinuz-{kernel.release(generic)}")
         vmlinuz.parent.mkdir()
@@ -59,15 +62,15 @@ def against_virtme() -> Row:
         argv += ["--mods=auto", "--busybox", generic.path / "busybox", "--force-9p"]
         argv += ["--memory=2048M", "--cpus=1", "--kopt=pti=off", "--script-sh=echo answered"]
         argv.append("--show-boot-console")  # the answer comes there where it finds no script ports
-        if lab.machines.hypervisor.accelerator is Accelerator.TCG:
+        if lab.hypervisor.accelerator is Accelerator.TCG:
             argv.append("--disable-kvm")
         return _side_by_side("virtme-ng", _lab_boot(lab, image), _command(argv))
 
 
-def _lab_boot(lab: Launcher, image: Image) -> Callable[[], None]:
-    hypervisor = lab.machines.hypervisor
+def _lab_boot(lab: Lab, image: Image) -> Callable[[], None]:
+    hypervisor = lab.hypervisor
     arguments = cmdline.build(hypervisor.accelerator, PtiMode.OFF)
-    spec = image.guest_spec(cpus.parse("max"), arguments, lab.machines.scratch)
+    spec = image.guest_spec(cpus.parse("max"), arguments, lab.disk("scratch", 0))
 
     def boot() -> None:
         with hypervisor.start(spec) as guest:

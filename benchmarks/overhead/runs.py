@@ -6,18 +6,16 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.overhead.boots import Row
+from benchmarks.overhead.boots import USUAL, Row
 from ptilab import paths, process
-from ptilab.plan import order
-from ptilab.plan.options import Options
-from ptilab.run import launcher, prepare
-from ptilab.run.request import asked_for, request_of
+from ptilab.model import PtiMode
+from ptilab.run.lab import opened
 from ptilab.store.folder import RunFolder
 
 
 def share_of_a_run() -> Row:
     """`ptilab run --cpu-model=host`, from Python's start to the written report."""
-    with launcher.opened(with_kernel_tree=True):
+    with opened(USUAL):
         pass  # the image is built once, and is no part of a run's time
     with tempfile.TemporaryDirectory() as name:
         started = time.monotonic()
@@ -25,25 +23,22 @@ def share_of_a_run() -> Row:
         process.check([sys.executable, "-m", "ptilab", *argv])
         whole = time.monotonic() - started
         run = RunFolder.open(Path(name)).load()
-    own = whole - sum(record.seconds for record in run.records + run.probes)
+    own = whole - sum(
+        record.seconds / (1 + len(record.took_turns_with)) for record in run.records + run.probes
+    )
     measure = "Time outside boots and workloads"
     return measure, f"{own:.1f} s", f"a quick run: {whole:.0f} s", f"{own / whole:.1%}"
 
 
 def growth() -> Row:
-    """Boots that are checked and recorded like any other, but run no workload."""
+    """Boots that are checked like any other, but run no workload."""
     seen = {}
-    with tempfile.TemporaryDirectory() as name:
-        argv = ["--cpu-model=kvm64", "--pti=off", "--workload=syscall", "--rounds=100"]
-        with prepare.opened(
-            request_of(asked_for(Options.parse([*argv, f"--results={name}"])))
-        ) as lab:
-            for boot in order.boots(lab.plan, 0):
-                if boot.configuration.cpu:
-                    with lab.start(boot) as machine:
-                        machine.check_state()
-                    if boot.round in (10, 100):
-                        seen[boot.round] = _footprint()
+    with opened() as lab:
+        for number in range(1, 101):
+            with lab.guest("kvm64", PtiMode.OFF):
+                pass
+            if number in (10, 100):
+                seen[number] = _footprint()
     shown = {
         boots: f"{memory:.1f} MB, {disk:.0f} kB, {files} open files"
         for boots, (memory, disk, files) in seen.items()

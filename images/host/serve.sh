@@ -5,4 +5,4 @@ echo "ptilab-build $(cat build)"
 # A cache of its own: the copies here must not replace an image that this host built for itself.
 export PYTHONPATH="$PWD" XDG_CACHE_HOME="${PWD%/*}/cache"
 # The distribution's Python, which has its libvirt module.
-exec /usr/bin/python3 -s -m ptilab.experiments.serve "$@"
+exec /usr/bin/python3 -s -m ptilab.hosts.server "$@"

@@ -27,7 +27,13 @@ fi
 
 if [ -e "$objects" ]; then rm -rf "$objects"; fi
 case $variant in
-targets | tinyconfig)
+targets)
+    # These write to lib/ alone, and copying the rest takes a second under emulation.
+    mkdir "$objects" "$objects/lib"
+    GLOBIGNORE=$tree/objects/lib
+    ln -s "$tree"/objects/* "$objects"
+    ;;
+tinyconfig)
     cp -a "$tree/objects" "$objects"
     ;;
 defconfig)

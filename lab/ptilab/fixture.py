@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from ptilab.run.launcher import CheckedGuest
+    from ptilab.run.boot import CheckedGuest
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -32,7 +32,8 @@ def ptilab_guest(request: pytest.FixtureRequest) -> Iterator[Callable[..., Check
     from ptilab.errors import UnavailableError
     from ptilab.model import Accelerator, PtiMode
     from ptilab.plan import options
-    from ptilab.run import launcher
+    from ptilab.run import lab
+    from ptilab.run.boot import CheckedGuest
     from ptilab.virt import cpus
 
     accel = request.config.getoption("ptilab_accel")
@@ -51,14 +52,12 @@ def ptilab_guest(request: pytest.FixtureRequest) -> Iterator[Callable[..., Check
         mode = PtiMode(options.choice("pti", pti, ["off", "auto", "on"]))
         running.close()  # one guest at a time
         uri = request.config.getoption("ptilab_connect")
-        lab = running.enter_context(launcher.opened(wanted, uri=uri, packages=_words(packages)))
+        here = running.enter_context(lab.opened(wanted=wanted, uri=uri, packages=_words(packages)))
         try:
-            visit = running.enter_context(
-                lab.guest(cpu_model, mode, kernel_args=_words(kernel_args), vcpus=vcpus)
-            )
+            guest = here.guest(cpu_model, mode, kernel_args=_words(kernel_args), vcpus=vcpus)
+            return CheckedGuest(running.enter_context(guest))
         except UnavailableError as error:
             pytest.skip(error.cause)
-        return launcher.CheckedGuest(visit)
 
     with running:
         yield boot

@@ -29,6 +29,10 @@ class Machine(ABC):
             )
         return done
 
+    def script(self, text: str, *arguments: str, timeout: float = DEFAULT_TIMEOUT) -> Completed:
+        """Run lines of bash, in the quickest way. They must not exit or change the shell."""
+        return self.run(["bash", "-c", text, "script", *arguments], timeout=timeout)
+
     def put(self, path: str, content: bytes) -> None:
         self.check(["sh", "-c", 'cat > "$1"', "put", path], stdin=content)
 

@@ -4,10 +4,20 @@ A new field needs a default, so that stored runs still open.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from typing import Any, Self
 
 HOST_PASSTHROUGH = "host-passthrough"
+ALL_MITIGATIONS = "all"  # in `mitigations_off`; it includes PTI
+# The factors that have a field of `Configuration`, by their key in a plan.
+FACTOR_FIELDS = {
+    "cpu_model": "cpu",
+    "memory": "memory_mib",
+    **{key: key for key in ("pti", "vcpus", "kernel", "modules", "image", "mitigations_off")},
+    **{key: key for key in ("kernel_args", "clocksource", "audit", "seccomp", "firewall")},
+    "host_pti": "host_pti",
+}
 
 
 class Accelerator(StrEnum):
@@ -100,6 +110,27 @@ class Configuration:
     seccomp: bool | None = None
     firewall: Firewall | None = None
     host_pti: bool | None = None  # the state that the host must be booted in
+    settings: tuple[tuple[str, bool | int | str], ...] = ()  # any other factor, by its key
+
+    @property
+    def factors(self) -> dict[str, Any]:
+        """The value of each factor that this configuration sets, by its key in a plan."""
+        values = {key: getattr(self, name) for key, name in FACTOR_FIELDS.items()}
+        return {k: v for k, v in (values | dict(self.settings)).items() if v not in (None, ())}
+
+    def with_factor(self, key: str, value: Any) -> Self:  # noqa: ANN401
+        if key in FACTOR_FIELDS:
+            return replace(self, **{FACTOR_FIELDS[key]: value})
+        return replace(self, settings=(*self.settings, (key, value)))
+
+    def differences(self, other: Self) -> tuple[str, ...]:
+        """The keys of the factors in which the two differ."""
+        ours, theirs = self.factors, other.factors
+        keys = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
+        implied = {"modules"} if "kernel" in keys else set()
+        if (ALL_MITIGATIONS in self.mitigations_off) != (ALL_MITIGATIONS in other.mitigations_off):
+            implied.add("pti")
+        return tuple(key for key in keys if key not in implied)
 
     @property
     def kernel_name(self) -> str:
@@ -157,6 +188,7 @@ class Plan:
     own_workloads: tuple[OwnWorkload, ...] = ()  # of `workloads`, those that the lab does not ship
     explain: bool = False
     must_settle: bool = False  # the gate also fails where it cannot show `max_slowdown` met
+    in_turns: bool = False  # the guests of a round stay alive together, and take turns
 
     @property
     def varies_host(self) -> bool:
@@ -243,6 +275,7 @@ class Measurement:
     warnings: tuple[str, ...] = ()
     output: str = ""  # the tool's raw output
     activity: tuple[Metric, ...] = ()  # the whole machine's meanwhile; shown, never contrasted
+    slices: tuple[float, ...] = ()  # the first metric in each slice; never pooled across boots
     explanation: Explanation | None = None  # only on its way to `BootRecord.explanations`
 
 
@@ -272,6 +305,8 @@ class BootRecord:
     host_pti: bool | None = None  # as the host showed it meanwhile
     host_boot_id: str = ""
     host_emulated: bool = False
+    took_turns_with: tuple[str, ...] = ()  # the labels of the boots that were alive beside it
+    changes_nothing: bool = False  # skipped, as it turns off only what its CPU model never runs
 
     @property
     def emulated(self) -> bool:

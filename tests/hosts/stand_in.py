@@ -23,6 +23,7 @@ from ptilab.model import (
     Status,
 )
 from ptilab.plan import host_pti
+from ptilab.run.schedule import Outcome
 from ptilab.store.folder import now
 from ptilab.virt.image import cache
 
@@ -82,12 +83,14 @@ class StandIn:
                 self.reboots.append(cmdline)
                 self.cmdline, self.boot_id = cmdline, str(uuid.uuid4())
                 return [Done()]
-            case Measure(boot) if host_pti.needed(boot.configuration, self._began) != shown.pti:
-                return [Done("waits for the host's reboot")]
-            case Measure(boot):
+            case Measure((first, *_)):
+                boot = first.boot
+                if host_pti.needed(boot.configuration, self._began) != shown.pti:
+                    return [Done((Outcome(boot, "waits for the host's reboot"),))]
                 await asyncio.sleep(self.seconds)
                 self.made.append(boot)
-                return [Stored(self.record(boot, shown), b"\xff console", "<domain/>"), Done()]
+                stored = Stored(self.record(boot, shown), b"\xff console", "<domain/>")
+                return [stored, Done((Outcome(boot),))]
 
     def record(self, boot, host):
         asked, shown = boot.configuration, host

@@ -6,13 +6,12 @@ import pytest
 
 from ptilab import facts
 from ptilab.errors import InputError
-from ptilab.model import Accelerator, Host, Plan
-from ptilab.plan import planned
-from ptilab.plan.options import Options
+from ptilab.model import Host, Plan
 from ptilab.run import one_time_boot, resume
 from ptilab.store.folder import RunFolder
 from tests.hosts.stand_in import StandIn
 from tests.lab.commands import PTILAB, run
+from tests.plans.written import of_options
 
 WITH_PTI = facts.parse(StandIn().printed())
 WITHOUT = replace(WITH_PTI, flags=(), cmdline="ro nopti")
@@ -41,7 +40,7 @@ def test_a_kernel_that_would_ignore_the_setting_is_refused():
 
 def test_only_a_run_that_varies_the_hosts_pti_resumes_in_the_other_state():
     began, now = Host("h", WITH_PTI), Host("h", WITHOUT)
-    varying = planned.plan_of(Options.parse(["--host-pti=both"]), Accelerator.TCG)
+    varying = of_options("--host-pti=both")
     resume.refuse_changed_host(began, now, varying)
     with pytest.raises(InputError, match=r"PTI was True, is False\n.*--host-pti both"):
         resume.refuse_changed_host(began, now, Plan((), (), 1))

@@ -7,18 +7,18 @@ import pytest
 
 from ptilab import facts
 from ptilab.model import Accelerator, Host, RunInfo
-from ptilab.plan import matrix, order
-from ptilab.plan.options import Options
+from ptilab.plan import order
 from ptilab.store.folder import RunFolder, now
 from tests.hosts.stand_in import StandIn
 from tests.lab.commands import PTILAB, run
+from tests.plans.written import of_options
 
 
 def made(path, name, rounds=2, workload="syscall", **traits):
     stand_in = StandIn(**traits)
     host = Host(name, facts.parse(stand_in.printed()), Accelerator.KVM)
-    asked = Options.parse(["--cpu-model=kvm64", f"--workload={workload}", f"--rounds={rounds}"])
-    plan = matrix.plan_of(asked, Accelerator.KVM)
+    asked = ["--cpu-model=kvm64", f"--workload={workload}", f"--rounds={rounds}"]
+    plan = of_options(*asked, on=Accelerator.KVM)
     folder = RunFolder.create(path, RunInfo(plan, 1, host, now(), ("ptilab", "run"), "0"))
     for boot in order.boots(plan, 1):
         folder.save(replace(stand_in.record(boot, host.facts), host=name), console=b"said")

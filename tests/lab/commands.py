@@ -30,7 +30,7 @@ def started(argv):
 
 def our_qemus():
     """The ids of the QEMU processes that talk to this user's lab."""
-    mark = f"path={paths.runtime_dir()}/agent.sock".encode()
+    mark = f"path={paths.runtime_dir()}/guest-".encode()
     found = []
     for cmdline in Path("/proc").glob("[0-9]*/cmdline"):
         with contextlib.suppress(OSError):

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from ptilab.model import Accelerator, Status
-from ptilab.run import launcher
+from ptilab.run import lab as labs
 from ptilab.store.folder import RunFolder, is_run_folder
 from ptilab.virt.image import cache
 from tests.lab.commands import PTILAB, our_qemus, overlays, run, started
@@ -50,14 +50,14 @@ def records(results):
 
 @pytest.fixture(scope="module")
 def layers():
-    with launcher.opened(Accelerator.TCG) as lab:
-        return lab.machines.image
+    with labs.opened(wanted=Accelerator.TCG) as lab:
+        return lab.image
 
 
 def test_a_run_that_is_killed_again_and_again_ends_whole(layers, tmp_path):
     chance, results, kept = random.Random(2018), tmp_path / "run", ()
     for kill in range(RUN_KILLS):
-        stop_after(command(results, 100), chance.uniform(0.2, 9), SIGNALS[kill % 3])
+        stop_after(command(results, 100), chance.uniform(0.2, 14), SIGNALS[kill % 3])
         assert all(record in records(results) for record in kept)
         kept = records(results)
         assert {record.status for record in kept} <= {Status.OK}
@@ -113,7 +113,7 @@ def test_a_full_disk_stops_the_run_and_resume_completes_it(layers, tmp_path):
     run(["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", tmp_path], check=True)
     try:
         results, ballast = tmp_path / "run", tmp_path / "ballast"
-        lab = started(command(results, 1))
+        lab = started(command(results, 2))
         while not list(results.glob("boots/*.json")):
             assert lab.poll() is None
             time.sleep(0.05)
@@ -122,11 +122,11 @@ def test_a_full_disk_stops_the_run_and_resume_completes_it(layers, tmp_path):
         assert (lab.returncode, "No space left on device" in said) == (1, True)
         assert "Traceback" not in said
         kept = records(results)
-        assert 1 <= len(kept) < 3
+        assert 1 <= len(kept) < 6
 
         ballast.unlink()
-        assert run(command(results, 1)).returncode == 0
-        assert records(results)[: len(kept)] == kept
-        assert len(records(results)) == 3
+        assert run(command(results, 2)).returncode == 0
+        assert set(map(repr, kept)) <= set(map(repr, records(results)))
+        assert len(records(results)) == 6
     finally:
         run(["umount", tmp_path])

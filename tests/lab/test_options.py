@@ -4,15 +4,12 @@ import pytest
 
 from ptilab.errors import InputError
 from ptilab.model import Accelerator, PtiMode
-from ptilab.plan import matrix, order
+from ptilab.plan import order
 from ptilab.plan.options import Options
 from ptilab.run.request import asked_for, request_of
 from ptilab.virt import accelerator
 from tests.lab.commands import PTILAB, PYTEST_LAB, run
-
-
-def plan(*argv, on=Accelerator.TCG):
-    return matrix.plan_of(Options.parse(argv), on)
+from tests.plans.written import of_options as plan
 
 
 def labels(*argv):
@@ -39,8 +36,30 @@ def test_the_default_is_three_models_with_twins_for_those_that_can_show_pcid():
 def test_defaults_follow_the_accelerator(monkeypatch):
     monkeypatch.setattr("os.sched_getaffinity", lambda _pid: set(range(8)))
     emulated, real = plan(), plan(on=Accelerator.KVM)
-    assert (emulated.rounds, emulated.configurations[0].vcpus) == (3, 1)
-    assert (real.rounds, {each.vcpus for each in real.configurations}) == (6, {2})
+    assert emulated.configurations[0].vcpus == 1
+    assert {each.vcpus for each in real.configurations} == {2}
+
+
+@pytest.mark.parametrize(
+    ("argv", "until_settled", "minutes"),
+    [
+        ("--cpu-model=host", True, 6),
+        ("", True, 18),
+        ("--time-budget=2", True, 2),
+        ("--rounds=auto", True, 60),
+        ("--rounds=3", False, 0),
+        ("--host-pti=both", False, 0),
+    ],
+)
+def test_a_run_looks_for_its_answer_within_a_time_unless_told_its_rounds(
+    argv, until_settled, minutes
+):
+    made = plan(*argv.split())
+    assert (made.until_settled, (made.budget_seconds or 0) / 60) == (until_settled, minutes)
+
+
+def test_long_jobs_get_the_time_for_several_rounds():
+    assert plan("--cpu-model=kvm64", "--profile=full", on=Accelerator.KVM).budget_seconds > 10_000
 
 
 def test_models_repeat_or_take_commas_and_count_once():
@@ -97,7 +116,8 @@ def test_each_round_boots_everything_once_in_an_order_that_the_seed_decides():
         ("--connect=qemu://system", "qemu:///system"),
         ("--max-slowdown=nan", "positive number"),
         ("--max-slowdown=5 --pti=on", "both without and with PTI"),
-        ("--time-budget=5", "add --rounds auto"),
+        ("--time-budget=5 --rounds=3", "add --rounds auto"),
+        ("--must-settle", "add --max-slowdown"),
         ("--vcpus=255", "needs as many host CPUs"),
         ("--kernel-config=x", "add --profile full"),
         ("--resume", "holds no run to resume"),

@@ -10,18 +10,19 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from ptilab import facts
-from ptilab.experiments.test_boots import test_boot as experiment
+from ptilab.errors import UnavailableError
+from ptilab.experiments.boots import Rounds
 from ptilab.machine import Machine
 from ptilab.model import Accelerator, Host, RunInfo
-from ptilab.plan import matrix, order
-from ptilab.plan.options import Options
+from ptilab.plan import order
 from ptilab.process import Completed
 from ptilab.run.lab import Lab
-from ptilab.run.machines import Machines
+from ptilab.run.runner import Runner
 from ptilab.store.folder import RunFolder, now
 from ptilab.virt import cpus
 from ptilab.virt.domain import GuestSpec
 from tests.nested.cases import CASES, RECORDED, recorded
+from tests.plans.written import of_options
 
 
 class Replayed(Machine):
@@ -41,6 +42,9 @@ class Replayed(Machine):
 
     def wait_until_ready(self, _deadline):
         return 0.0
+
+    def pin(self, _pinning):
+        pass
 
     def run(self, argv, **_):
         timing = f"calls=10000000 seconds={self._seconds:.6f}\n".encode()
@@ -77,14 +81,13 @@ class Replayer:
         return contextlib.nullcontext(Replayed("host", self._chance))
 
 
-def finished_lab(folder: Path, *options: str) -> Lab:
-    asked = Options.parse(["--workload=syscall", "--vcpus=1", "--rounds=3", *options])
-    plan = matrix.plan_of(asked, Accelerator.KVM)
+def finished_lab(folder: Path, *options: str) -> Rounds:
+    plan = of_options("--workload=syscall", "--vcpus=1", "--rounds=3", *options, on=Accelerator.KVM)
     host = Host("bochs", recorded("host"), Accelerator.KVM)
     run = RunFolder.create(folder / "run", RunInfo(plan, 1, host, now(), ("ptilab", "run"), "0"))
-    replayer = Replayer(folder)
-    lab = Lab(run, Machines(replayer, replayer, plan, host.facts, None))
-    for boot in order.boots(plan, seed=1):
-        if not lab.why_needless(boot):
-            experiment(lab, boot)
-    return lab
+    replayer, boots = Replayer(folder), order.boots(plan, seed=1)
+    rounds = Rounds(Runner(Lab(replayer, replayer, plan, host), run), host.name, boots)
+    for boot in boots:
+        with contextlib.suppress(UnavailableError):
+            rounds.expect_success(boot)
+    return rounds

@@ -16,19 +16,19 @@ def default_lab(tmp_path_factory):
 
 
 def words(lab):
-    return " ".join(Report.of(lab.results()).terminal(120).split())
+    return " ".join(Report.of(lab.folder.load()).terminal(120).split())
 
 
 def pcid_contrasts(lab):
     return sorted(
         (each.kind, round(each.change, 2), each.verdict)
-        for each in Report.of(lab.results()).analysis.contrasts
+        for each in Report.of(lab.folder.load()).analysis.contrasts
         if each.kind in (Kind.PCID_BENEFIT, Kind.PCID_CONFOUNDED) and each.change is not None
     )
 
 
 def test_every_model_that_shows_pcid_also_runs_with_it_hidden(default_lab):
-    run = default_lab.results()
+    run = default_lab.folder.load()
     assert [record.status for record in run.records] == [Status.OK] * 33
     assert {(row.configuration, row.pti, row.pcid) for row in export.rows(run)} == {
         ("kvm64-nopti", False, False),
@@ -46,7 +46,7 @@ def test_every_model_that_shows_pcid_also_runs_with_it_hidden(default_lab):
 
 
 def test_pti_is_never_forced_on_a_cpu_with_meltdown(default_lab):
-    arguments = {record.pti_argument for record in default_lab.results().records}
+    arguments = {record.pti_argument for record in default_lab.folder.load().records}
     assert arguments == {PtiMode.OFF, PtiMode.AUTO, None}
     assert "forced" not in words(default_lab)
 

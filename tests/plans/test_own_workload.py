@@ -2,16 +2,10 @@
 
 import pytest
 
-from ptilab import facts
 from ptilab.errors import CommandError
-from ptilab.machine import LocalMachine
-from ptilab.model import Accelerator, BootRecord, Status
-from ptilab.run import supplies
-from ptilab.run.machines import Machines
-from ptilab.run.visit import Visit
-from ptilab.virt import hypervisor
-from ptilab.virt.image import cache
+from ptilab.workloads import catalog
 from tests.plans.written import plan_of
+from tests.virt.machines import host_bench
 
 pytestmark = pytest.mark.guests  # building the image takes a boot
 
@@ -24,18 +18,9 @@ def measure(tmp_path):
 
     def run(table):
         plan = plan_of(f"[workload.mine]\n{table}", tmp_path)
-        emulator = hypervisor.Hypervisor(Accelerator.TCG, "qemu:///embed")
-        image = supplies.image_of(plan, emulator)
-        if cache.missing([image.root]):
-            with hypervisor.opened(Accelerator.TCG):
-                for layer in cache.missing([image.root]):
-                    cache.build(layer)
-        for layer in image.extras.values():
-            cache.build(layer)
-        visit = Visit(BootRecord(1, 1, plan.configurations[-1], "here", Status.OK, ""))
-        with Machines(emulator, image, plan, facts.observe(LocalMachine()), None).host(visit):
-            found = list(supplies.workloads_of(plan)[0].run(visit.bench))
-            return found, visit.bench.machine.check(["ps", "-eo", "comm="]).text.split()
+        with host_bench(plan) as bench:
+            found = list(filter(None, catalog.of_plan(plan)[0].run(bench)))
+            return found, bench.machine.check(["ps", "-eo", "comm="]).text.split()
 
     return run
 

@@ -1,8 +1,7 @@
 import pytest
 
 from ptilab.model import Accelerator, Comparison, Firewall, Profile, PtiMode
-from ptilab.plan import order, reading, switches
-from ptilab.run import forecast
+from ptilab.plan import factors, forecast, from_toml, order
 from tests.lab.commands import PTILAB, run
 from tests.plans.written import labels, pairs, plan_of, shipped
 
@@ -22,7 +21,7 @@ memory = 1024
 def test_a_plan_of_one_line_measures_pti_on_the_hosts_own_cpu(tmp_path):
     plan = plan_of('workloads = "syscall"', tmp_path)
     assert labels(plan) == ["host-passthrough-nopti", "host-passthrough-pti", "host"]
-    assert (plan.name, plan.workloads, plan.rounds) == ("mine.toml", ("syscall",), 3)
+    assert (plan.name, plan.workloads, plan.until_settled) == ("mine.toml", ("syscall",), True)
 
 
 def test_lists_multiply_and_name_their_configurations(tmp_path):
@@ -41,7 +40,34 @@ def test_lists_multiply_and_name_their_configurations(tmp_path):
         "6.12-cloud-amd64-noaudit",
         "6.12-cloud-amd64-audit",
     ]
-    assert {each.before for each in plan.comparisons} == {"cloud-amd64-noaudit"}
+    assert [pair[1:] for pair in pairs(plan)] == [
+        ("cloud-amd64-noaudit", "cloud-amd64-audit"),
+        ("cloud-amd64-noaudit", "6.12-cloud-amd64-noaudit"),
+        ("cloud-amd64-audit", "6.12-cloud-amd64-audit"),
+    ]
+
+
+def test_each_mitigation_is_a_cost_on_its_own_cpu_model():
+    plan = shipped("mitigations", "--cpu-model=kvm64,Haswell,host")
+    asked = {each.label: each for each in plan.configurations}
+    contrasts = [(asked[each.before], asked[each.after]) for each in plan.comparisons]
+    assert {len(before.differences(after)) for before, after in contrasts} == {1}
+    assert all(after.label.startswith("stock-") for _, after in contrasts)
+    assert (asked["no-spectre-v2-Haswell"], asked["stock-Haswell"]) in contrasts
+
+
+def test_lists_of_mitigations_are_an_axis(tmp_path):
+    text = 'host = false\nmitigations_off = [[], ["retbleed", "spec_rstack_overflow"], ["all"]]'
+    assert labels(plan_of(text, tmp_path)) == [
+        *("stock-nopti", "stock-pti", "no-retbleed-srso-nopti", "no-retbleed-srso-pti", "none")
+    ]
+
+
+def test_each_stands_for_the_mitigations_that_no_other_table_turns_off(tmp_path):
+    tables = 'stock = {}\nmine = {mitigations_off = "mds"}\nrest = {mitigations_off = "each"}'
+    found = labels(plan_of(f'pti = "auto"\n[configurations]\n{tables}', tmp_path))
+    assert {"no-spectre-v2", "no-retbleed", "no-srso", "no-tsa"} <= set(found)
+    assert not {"no-mds", "no-taa", "no-mmio", "no-vmscape", "rest"} & set(found)
 
 
 def test_a_configuration_takes_from_the_top_what_it_leaves_out(tmp_path):
@@ -86,8 +112,8 @@ def test_a_twin_hides_pcid_by_flags_or_by_arguments():
 
 
 def test_all_mitigations_off_never_meets_pti_on_as_kernels_disagree_on_which_wins():
-    none = shipped("mitigations", "--pti=on").configurations[-1]
-    assert (none.pti, switches.arguments(none)) == (PtiMode.OFF, ("mitigations=off",))
+    (none,) = (c for c in shipped("mitigations", "--pti=on").configurations if c.label == "none")
+    assert (none.pti, factors.arguments(none)) == (PtiMode.OFF, ("mitigations=off",))
 
 
 @pytest.mark.parametrize(
@@ -119,7 +145,7 @@ def test_a_command_keeps_a_line_that_looks_like_quoted_mail(tmp_path):
     ],
 )
 def test_the_forecast_counts_only_the_boots_that_can_happen(name, on, expected):
-    plan = shipped(name, on=Accelerator(on))
+    plan = shipped(name, f"--rounds={6 if on == 'kvm' else 3}", on=Accelerator(on))
     said = forecast.sentence(plan, Accelerator(on), order.boots(plan, 1))
     assert said.startswith(f"To run: {expected}; about ")
 
@@ -127,6 +153,6 @@ def test_the_forecast_counts_only_the_boots_that_can_happen(name, on, expected):
 def test_ptilab_plans_lists_the_plans_and_prints_one_that_runs_as_a_copy(tmp_path):
     listed = run([*PTILAB, "plans"]).stdout
     assert "kernel-upgrade  Debian's Linux 6.1 against its 6.12\n" in listed
-    assert all(f"{name} " in listed for name in reading.shipped())
+    assert all(f"{name} " in listed for name in from_toml.shipped())
     copy = plan_of(run([*PTILAB, "plans", "syscall-path"]).stdout, tmp_path)
     assert copy.configurations == shipped("syscall-path").configurations

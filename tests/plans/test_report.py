@@ -4,7 +4,7 @@ import pytest
 
 from ptilab.analysis.contrasts import analyse
 from ptilab.model import Comparison, Direction, Metric
-from ptilab.plan import reading
+from ptilab.plan import from_toml
 from ptilab.report.publish import Report
 from ptilab.report.sections import published
 from tests.analysis.runs import fio, model, simulate
@@ -32,4 +32,4 @@ def test_what_pti_adds_to_an_io_is_shared_among_its_counted_calls():
 
 
 def test_each_published_study_has_a_plan_of_its_name():
-    assert set(published.studies()) - set(reading.shipped()) == {"syscall"}  # the default run's
+    assert set(published.studies()) - set(from_toml.shipped()) == {"syscall"}  # the default run's

@@ -4,14 +4,14 @@ import html
 
 import pytest
 
-from ptilab.plan import reading
+from ptilab.plan import from_toml
 from ptilab.report.sections import published
 from tests.lab.commands import PTILAB, run
 
 pytestmark = [pytest.mark.guests, pytest.mark.slow]
 
 
-@pytest.mark.parametrize("name", reading.shipped())
+@pytest.mark.parametrize("name", from_toml.shipped())
 def test_a_shipped_plan_runs_and_reports(name, tmp_path):
     done = run([*PTILAB, "run", f"--plan={name}", "--rounds=1", f"--results={tmp_path}"])
     assert done.returncode == 0, done.stderr

@@ -1,7 +1,7 @@
 """Plans from text, as a user would write them."""
 
 from ptilab.model import Accelerator
-from ptilab.plan import planned
+from ptilab.plan import from_options, planner
 from ptilab.plan.options import Options
 
 
@@ -12,7 +12,11 @@ def plan_of(text, folder, *argv, on=Accelerator.TCG):
 
 
 def shipped(name, *argv, on=Accelerator.TCG):
-    return planned.plan_of(planned.anchored(Options.parse([f"--plan={name}", *argv])), on)
+    return of_options(f"--plan={name}", *argv, on=on)
+
+
+def of_options(*argv, on=Accelerator.TCG):
+    return planner.plan_of(from_options.spec_of(from_options.anchored(Options.parse(argv))), on)
 
 
 def labels(plan):

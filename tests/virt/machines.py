@@ -1,4 +1,8 @@
+import contextlib
+
 from ptilab.model import MachineFacts
+from ptilab.plan.order import Boot
+from ptilab.run import lab
 
 
 def facts(flags="", bugs="", cmdline="", kernel="6.1.0", cpus=1):
@@ -15,3 +19,11 @@ def facts(flags="", bugs="", cmdline="", kernel="6.1.0", cpus=1):
         memory_mib=2048,
         boot_id="1",
     )
+
+
+@contextlib.contextmanager
+def host_bench(plan):
+    """The host's turn of a plan, ready for workloads."""
+    turn = Boot(1, 1, plan.configurations[-1])
+    with lab.opened(plan) as here, here.started({turn: None}) as (running,):
+        yield running.bench

@@ -99,13 +99,9 @@ def test_an_nvme_drives_path_stays_one_value_on_qemus_command_line():
     assert drive.endswith(",file.filename=/home/o'neil & sons/<a,,b>")
 
 
-def test_vcpus_are_pinned_and_qemus_other_threads_kept_off_them():
+def test_a_guest_boots_on_all_of_the_labs_cpus():
     root = defined(CpuModel("kvm64"), vcpus=2, pinning=Pinning((6, 7), (0, 1, 2)))
-    assert [each.attrib for each in root.findall("cputune/vcpupin")] == [
-        {"vcpu": "0", "cpuset": "6"},
-        {"vcpu": "1", "cpuset": "7"},
-    ]
-    assert root.find("cputune/emulatorpin").get("cpuset") == "0-2"
+    assert root.find("vcpu").get("cpuset") == "0-2,6-7"
 
 
 @pytest.mark.parametrize(("accelerator", "kind"), [("kvm", "kvm"), ("tcg", "qemu")])

@@ -1,6 +1,6 @@
 """Reads a workload's results."""
 
-from ptilab.workloads import catalog
+from ptilab.workloads import catalog, turns
 
 
 def values(measurement):
@@ -8,4 +8,4 @@ def values(measurement):
 
 
 def by_variant(name, bench):
-    return {each.variant: each for each in catalog.named(name).run(bench)}
+    return {each.variant: each for each in turns.whole(catalog.named(name), bench)}

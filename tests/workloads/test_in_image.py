@@ -7,7 +7,7 @@ import pytest
 
 from ptilab.errors import CommandError, LabError, UnavailableError
 from ptilab.model import Profile, PtiMode
-from ptilab.run import launcher, progress
+from ptilab.run import lab, progress
 from ptilab.virt import accelerator, connection
 from ptilab.virt.hypervisor import Hypervisor
 from ptilab.virt.image import cache, extras, stack
@@ -33,7 +33,7 @@ def image():
     hypervisor = Hypervisor(accelerator.choose(None).accelerator, connection.EMBED)
     found = stack.Image.of(hypervisor, packages=PACKAGES)
     if cache.missing([found.root]):
-        with launcher.opened(packages=PACKAGES):
+        with lab.opened(packages=PACKAGES):
             pass
     found = replace(found, extras=extras.layers(found.root, WORKLOADS))
     progress.build(cache.missing(found.layers))
@@ -49,10 +49,10 @@ def host(image):
 
 @contextlib.contextmanager
 def guest_of(image, cpu_model, kernel_args=()):
-    with launcher.opened(packages=PACKAGES) as opened:
-        with_extras = replace(opened, machines=replace(opened.machines, image=image))
-        with with_extras.guest(cpu_model, PtiMode.ON, kernel_args=kernel_args) as visit:
-            yield visit.bench
+    with lab.opened(packages=PACKAGES) as opened:
+        with_extras = replace(opened, image=image)
+        with with_extras.guest(cpu_model, PtiMode.ON, kernel_args=kernel_args) as boot:
+            yield boot.bench
 
 
 def need_mongodb(image):
@@ -61,10 +61,12 @@ def need_mongodb(image):
 
 
 @pytest.mark.parametrize("name", MAIN_METRICS)
-def test_a_server_does_real_work_and_leaves_nothing(image, host, name):
+@pytest.mark.parametrize("in_turns", [False, True])
+def test_a_server_does_real_work_and_leaves_nothing(image, host, name, in_turns):
     if name == "mongodb":
         need_mongodb(image)
-    found = by_variant(name, host)
+    found = by_variant(name, replace(host, in_turns=in_turns))
+    assert {len(each.slices) for each in found.values()} == {4 * in_turns}
     assert {variant: each.main_metric for variant, each in found.items()} == MAIN_METRICS[name]
     for each in found.values():
         assert values(each)[each.main_metric] > 0
@@ -94,7 +96,7 @@ def test_a_missing_page_fails_the_measurement(host):
         nginx.serving(host, folder) as site,
         pytest.raises(LabError, match="requests failed"),
     ):
-        nginx.load(host, "nginx", f"{site}/page.html")
+        list(nginx.load(host, "nginx", f"{site}/page.html"))
 
 
 def test_reads_of_an_empty_mongodb_fail(image, host):

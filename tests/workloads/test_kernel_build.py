@@ -4,26 +4,26 @@ from dataclasses import replace
 
 import pytest
 
-from ptilab.model import BootRecord, Configuration, MachineKind, Profile, Status
-from ptilab.run import launcher
-from ptilab.run.visit import Visit
-from ptilab.workloads import kernel_build
+from ptilab.model import Profile
+from ptilab.workloads import kernel_build, turns
 from ptilab.workloads.base import FILES
+from tests.plans.written import of_options
+from tests.virt.machines import host_bench
 
 pytestmark = [pytest.mark.guests, pytest.mark.slow]
 
 
 @pytest.fixture(scope="module")
 def bench():
-    turn = Configuration("host", "host", MachineKind.HOST, vcpus=2)
-    visit = Visit(BootRecord(1, 1, turn, "here", Status.OK, ""))
-    with launcher.opened(with_kernel_tree=True) as lab, lab.machines.host(visit):
-        yield replace(visit.bench, emulated=False)
+    plan = of_options("--workload=kernel-build", "--vcpus=2")
+    with host_bench(plan) as bench:
+        yield replace(bench, emulated=False)
 
 
 def built(bench):
-    (measurement,) = kernel_build.WORKLOAD.run(bench)
+    (measurement,) = turns.whole(kernel_build.WORKLOAD, bench)
     seconds = {metric.name: metric.value for metric in measurement.metrics}
+    assert seconds["real_seconds"] > (seconds["user_seconds"] + seconds["sys_seconds"]) / 2.2
     assert seconds["user_seconds"] > seconds["sys_seconds"] > 0
     return measurement.variant
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from ptilab.errors import CommandError, UnavailableError
-from ptilab.workloads import catalog, fio_calls, prepared
+from ptilab.workloads import catalog, fio_calls, prepared, turns
 from tests.workloads.results import by_variant, values
 
 
@@ -66,7 +66,7 @@ def test_a_limited_job_holds_its_rate_and_is_judged_by_cpu_time(bench):
 
 
 def test_devices_of_the_labs_guests_are_skipped_elsewhere_and_other_jobs_still_run(bench):
-    jobs = catalog.named("fio:null_blk:nvme:nvme-libaio:memory").run(bench)
+    jobs = turns.whole(catalog.named("fio:null_blk:nvme:nvme-libaio:memory"), bench)
     assert next(jobs).variant == "memory"
     with pytest.raises(UnavailableError, match=r"for null_blk, .* for nvme, nvme-libaio, only"):
         next(jobs)

@@ -67,4 +67,4 @@ def test_error_replies_are_not_throughput(bench, tmp_path, monkeypatch, fault):
     wrk.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     with pytest.raises(CommandError, match="requests failed"):
-        nginx.load(bench, "nginx", "unused")
+        list(nginx.load(bench, "nginx", "unused"))

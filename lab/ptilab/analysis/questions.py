@@ -7,11 +7,22 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from ptilab.analysis.subjects import Subject
-from ptilab.model import Configuration, CpuModel, Plan, PtiMode
+from ptilab.model import ALL_MITIGATIONS, Configuration, CpuModel, Plan, PtiMode
+from ptilab.text import listed
 
 NOT_MEASURABLE = "not measurable on this host"
 _PCID_FLAGS = ("pcid", "invpcid")
 _PCID_ARGUMENTS = ("nopcid", "noinvpcid")
+_NAMES = {
+    "pti": "PTI",
+    "pcid": "PCID",
+    "cpu_model": "the CPU model",
+    "mitigations_off": "mitigations",
+    "kernel_args": "kernel arguments",
+    "host_pti": "the host's PTI",
+    "vcpus": "vCPUs",
+    **{key: f"the {key}" for key in ("kernel", "image", "clocksource", "firewall", "machine")},
+}
 
 
 class Kind(StrEnum):
@@ -33,7 +44,29 @@ class Question:
     title: str
     before: tuple[Subject, ...]
     after: tuple[Subject, ...]
-    notes: tuple[str, ...] = ()
+    factor: str  # what it is about: a key of a plan, `pcid` or `machine`; empty for a control
+    remarks: tuple[str, ...] = ()
+
+    @property
+    def confounded(self) -> tuple[str, ...]:
+        """Whatever else differs between the two sides. Worked out here, so none can forget it."""
+        found = (
+            key for pair in zip(self.before, self.after, strict=True) for key in differences(*pair)
+        )
+        return tuple(key for key in dict.fromkeys(found) if key != self.factor)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if not self.confounded:
+            return self.remarks
+        old, new = (
+            side[0].name if side[1:] else side[0].label for side in (self.before, self.after)
+        )
+        others = listed(map(name_of, self.confounded))
+        said = f"{old} and {new} also differ in {others}"
+        if self.factor:
+            said += f", so that contrast does not isolate {name_of(self.factor)}"
+        return (f"{said}.", *self.remarks)
 
     @property
     def subjects(self) -> tuple[Subject, ...]:
@@ -44,10 +77,35 @@ class Question:
         return self.after[0].facts.pti and not self.before[0].facts.pti
 
 
+def name_of(factor: str) -> str:
+    return _NAMES.get(factor, factor.replace("_", " "))
+
+
+def differences(one: Subject, other: Subject) -> tuple[str, ...]:
+    """The factors in which two subjects differ: PTI and PCID as they showed, the rest as set."""
+    if one.guest != other.guest:
+        keys = ["machine"]
+    else:
+        ours, theirs = (_apart_from_pcid(each.configuration) for each in (one, other))
+        keys = [key for key in ours.differences(theirs) if key != "pti"]
+        if not one.guest:  # there it is PTI itself
+            keys = [key for key in keys if key != "host_pti"]
+        # What a CPU model shows is a part of that model.
+        keys += ["pcid"] * (one.facts.pcid != other.facts.pcid and "cpu_model" not in keys)
+    # So is the PTI that a kernel chooses for it, and `mitigations=off` includes PTI.
+    chosen = (
+        "cpu_model" in keys and one.configuration.pti is other.configuration.pti is PtiMode.AUTO
+    )
+    included = any(ALL_MITIGATIONS in each.configuration.mitigations_off for each in (one, other))
+    keys += ["pti"] * (one.facts.pti != other.facts.pti and not chosen and not included)
+    return tuple(keys)
+
+
 def questions_of(plan: Plan, subjects: Sequence[Subject]) -> list[Question]:
     costs = list(_pti_costs(subjects))
     real = [cost for cost in costs if cost.turns_pti_on]
     by_label = {subject.label: subject for subject in subjects}
+    answered = {frozenset(cost.subjects) for cost in costs}
     plain = [each for each in plan.comparisons if not each.of_pti_cost]
     named = [(Kind.COMPARISON, each.title, each.before, each.after) for each in plain]
     named += [
@@ -55,18 +113,28 @@ def questions_of(plan: Plan, subjects: Sequence[Subject]) -> list[Question]:
         for subject in subjects
         if (original := subject.configuration.control_of)
     ]
+    implied = {f"{each.before} to {each.after}" for each in plain}
     return [
         *costs,
         *_pcid_benefits([cost for cost in real if cost.after[0].guest]),
         *(
-            Question(kind, title, (by_label[before],), (by_label[after],))
+            _between(kind, title, (by_label[before],), (by_label[after],))
             for kind, title, before, after in named
             if before in by_label and after in by_label
+            if not (title in implied and {by_label[before], by_label[after]} in answered)
         ),
         *_cost_changes(plan, real),
         *_guests_against_host(subjects),
         *_costs_against_host(real),
     ]
+
+
+def _between(
+    kind: Kind, title: str, before: tuple[Subject, ...], after: tuple[Subject, ...]
+) -> Question:
+    """About the first factor in which the sides differ; a mitigation leads, as costs are asked."""
+    keys = sorted(differences(before[0], after[0]), key=lambda key: key != "mitigations_off")
+    return Question(kind, title, before, after, next(iter(keys), ""))
 
 
 def why_no_pcid_benefit(guests: Sequence[Subject], host_has_pcid: bool) -> str:
@@ -91,20 +159,28 @@ def _groups(subjects: Sequence[Subject]) -> list[list[Subject]]:
 
 
 def _pti_costs(subjects: Sequence[Subject]) -> Iterator[Question]:
-    for group in _groups(subjects):
-        by_mode = {subject.configuration.pti: subject for subject in group}
-        baseline = by_mode.get(PtiMode.OFF) or by_mode.get(PtiMode.AUTO)
-        if baseline is None:
-            continue
+    groups = _groups(subjects)
+    alone = [group[0] for group in groups if not group[1:]]
+    for group in groups:
         for subject in group:
-            if subject is baseline:
-                continue
+            # A plan may give the two sides a table each.
+            like = group if group[1:] else [each for each in alone if _same_but_pti(each, subject)]
+            by_mode = {each.configuration.pti: each for each in reversed(like)}
+            baseline = by_mode.get(PtiMode.OFF) or by_mode.get(PtiMode.AUTO)
             mode = subject.configuration.pti
-            title = subject.name if mode is PtiMode.ENABLED else f"{subject.name} pti={mode}"
+            if baseline is None or baseline.configuration.pti is mode:
+                continue
+            named = mode is PtiMode.ENABLED or not group[1:]
+            title = subject.name if named else f"{subject.name} pti={mode}"
             if subject.facts.pti == baseline.facts.pti:
                 title += f" (PTI stayed {'on' if subject.facts.pti else 'off'})"
             notes = tuple(_pti_notes(baseline, subject))
-            yield Question(Kind.PTI_COST, title, (baseline,), (subject,), notes)
+            yield Question(Kind.PTI_COST, title, (baseline,), (subject,), "pti", notes)
+
+
+def _same_but_pti(one: Subject, other: Subject) -> bool:
+    keys = one.configuration.differences(other.configuration)
+    return one.guest == other.guest and set(keys) <= {"pti"}
 
 
 def _pti_notes(before: Subject, after: Subject) -> Iterator[str]:
@@ -143,10 +219,6 @@ def _pcid_benefits(costs: Sequence[Question]) -> Iterator[Question]:
         elif replace(ours, cpu=theirs.cpu) == theirs:
             compared |= {old, new}
             kind = Kind.PCID_CONFOUNDED
-            notes.append(
-                f"{old.name} and {new.name} differ in more than PCID, "
-                "so that contrast does not isolate it."
-            )
         else:
             continue
         if old.boots[0].pti_argument is not new.boots[0].pti_argument:
@@ -155,7 +227,7 @@ def _pcid_benefits(costs: Sequence[Question]) -> Iterator[Question]:
                 "which costs more without PCID."
             )
         title = f"{lacking.title} to {having.title}"
-        yield Question(kind, title, lacking.subjects, having.subjects, tuple(notes))
+        yield Question(kind, title, lacking.subjects, having.subjects, "pcid", tuple(notes))
 
 
 def _apart_from_pcid(configuration: Configuration) -> Configuration:
@@ -178,7 +250,7 @@ def _cost_changes(plan: Plan, costs: Sequence[Question]) -> Iterator[Question]:
         for old, new in itertools.permutations(costs, 2):
             first, second = old.after[0].configuration, new.after[0].configuration
             if (first.group, second.group, first.pti) == (asked.before, asked.after, second.pti):
-                yield Question(Kind.PTI_COST_CHANGE, asked.title, old.subjects, new.subjects)
+                yield _between(Kind.PTI_COST_CHANGE, asked.title, old.subjects, new.subjects)
 
 
 def _guests_against_host(subjects: Sequence[Subject]) -> Iterator[Question]:
@@ -192,12 +264,11 @@ def _guests_against_host(subjects: Sequence[Subject]) -> Iterator[Question]:
         pairs = list(itertools.product(hosts, group))
         alike = [(host, guest) for host, guest in pairs if host.facts.pti == guest.facts.pti]
         host, guest = (alike or pairs)[0]
-        notes = () if alike else (f"{guest.label} and the host also differ in PTI.",)
-        yield Question(Kind.GUEST_VS_HOST, guest.full_name, (host,), (guest,), notes)
+        yield Question(Kind.GUEST_VS_HOST, guest.full_name, (host,), (guest,), "machine")
 
 
 def _costs_against_host(costs: Sequence[Question]) -> Iterator[Question]:
     for host, guest in itertools.permutations(costs, 2):
         if guest.after[0].guest and not host.after[0].guest:
             title = f"{host.title} to {guest.title}"
-            yield Question(Kind.PTI_GUEST_VS_HOST, title, host.subjects, guest.subjects)
+            yield Question(Kind.PTI_GUEST_VS_HOST, title, host.subjects, guest.subjects, "machine")

@@ -4,10 +4,9 @@ import argparse
 import json
 from dataclasses import asdict
 
-from ptilab import facts
-from ptilab.cli import launching
+from ptilab import facts, process
 from ptilab.machine import LocalMachine
-from ptilab.run import progress
+from ptilab.run import lab, progress
 from ptilab.teach import box, vagrant
 from ptilab.virt import accelerator, connection
 from ptilab.virt.hypervisor import Hypervisor
@@ -28,8 +27,9 @@ def main(args: argparse.Namespace) -> int:
     if args.describe:
         print(json.dumps(asdict(described)))
         return 0
+    process.treat_signals_as_ctrl_c()
     if cache.missing(image.layers):
-        with launching.opened():
+        with lab.opened():
             pass  # it has built the lab's image
     progress.build(cache.missing([layer]))
     print(f"The box is in {layer.path}. Beside the Vagrantfile, start any of:")

@@ -5,7 +5,9 @@ import contextlib
 import functools
 import sys
 
-from ptilab.cli import launching
+from ptilab import process
+from ptilab.plan import options
+from ptilab.run import lab
 from ptilab.teach import handout, lesson, screen, steps
 from ptilab.teach.guests import Guests
 from ptilab.text import plain
@@ -20,20 +22,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--handout", metavar="FILE", help="a new HTML file (default: handout-DATE-TIME.html)"
     )
-    launching.add_accel(parser)
+    options.add_accel(parser)
 
 
 def main(args: argparse.Namespace) -> int:
     path = handout.place(args.handout)
     pauses = not args.no_pause and sys.stdin.isatty()
+    process.treat_signals_as_ctrl_c()
     with (
-        launching.opened(args.accel) as lab,
+        lab.opened(wanted=options.wanted_accelerator(args.accel)) as here,
         screen.keyboard() if pauses else contextlib.nullcontext() as keys,
     ):
         shown = screen.Screen(keys)
-        questions = steps.questions(Guests(lab, shown.doing))
+        questions = steps.questions(Guests(here, shown.doing))
         try:
-            lesson.give(questions, shown, functools.partial(handout.write, path, lab.host))
+            lesson.give(questions, shown, functools.partial(handout.write, path, here.host))
         finally:
             if path.exists():
                 print(f"\nThe handout, with this lesson's figures: {plain(str(path))}")

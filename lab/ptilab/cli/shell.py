@@ -3,55 +3,92 @@
 import argparse
 import re
 import sys
+from dataclasses import replace
 
-from ptilab.cli import launching
-from ptilab.model import PtiMode
-from ptilab.plan import options
+from ptilab import process
+from ptilab.errors import InputError, unknown
+from ptilab.model import Accelerator, Plan, PtiMode
+from ptilab.plan import from_options, options, planner
+from ptilab.plan.options import Options
+from ptilab.run import lab
+from ptilab.run.boot import RunningBoot
 from ptilab.run.progress import say
 from ptilab.teach import shell
 from ptilab.teach.figures import CPU_MODEL
 from ptilab.text import yes
-from ptilab.virt import cpus
-from ptilab.virt.image.stack import PROBES_DIR
+from ptilab.virt import accelerator
+from ptilab.virt.image.stack import MEMORY_DIR, PROBES_DIR
+from ptilab.workloads import own
 
 _SCRIPT_SECONDS = 24 * 3600
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
+        "configuration", nargs="?", metavar="LABEL", help="with --plan: the configuration to enter"
+    )
+    parser.add_argument("--plan", metavar="FILE|NAME", help="boot a guest of this plan")
+    parser.add_argument(
         "--cpu-model",
         metavar="MODEL",
-        default=CPU_MODEL,
-        help="a libvirt CPU model or `host`, with flags after colons (default: %(default)s)",
+        help=f"a libvirt CPU model or `host`, with flags after colons (default: {CPU_MODEL})",
     )
-    parser.add_argument("--pti", metavar="MODE", default="on", help="off, auto or on (default)")
-    launching.add_accel(parser)
+    parser.add_argument("--pti", metavar="MODE", help="off, auto or on (default)")
+    options.add_accel(parser)
     parser.epilog = "Where standard input is not a terminal, the guest runs it as a bash script."
 
 
 def main(args: argparse.Namespace) -> int:
-    cpu = cpus.parse(args.cpu_model)
-    pti = PtiMode(options.choice("--pti", args.pti, [PtiMode.OFF, PtiMode.AUTO, PtiMode.ON]))
-    with launching.opened(args.accel) as lab:
-        say(f"Booting {cpu} with pti={pti} ...")
-        with lab.guest(args.cpu_model, pti) as visit:
-            guest, record = visit.guest, visit.record
-            assert guest
-            assert record.facts
-            if record.cpu and record.cpu != cpu:
-                say(f"On this host {cpu} runs as {record.cpu}.")
-            lost = " (this host cannot give it)" if "pcid" in record.dropped_features else ""
-            facts = record.facts
-            say(f"The guest shows PTI: {yes(facts.pti)}, PCID: {yes(facts.pcid)}{lost}.")
+    wanted = options.wanted_accelerator(args.accel)
+    plan = _plan_of_one(args, wanted)
+    (asked,) = plan.configurations
+    process.treat_signals_as_ctrl_c()
+    with lab.opened(plan, wanted) as here:
+        say(f"Booting {asked.label if args.plan else f'{asked.cpu} with pti={asked.pti}'} ...")
+        with here.guests([asked]) as (boot,):
+            _describe(boot)
+            for each in plan.own_workloads:
+                say(f"The files of {each.name} are in {own.unpack(each, boot.bench, MEMORY_DIR)}.")
             if not sys.stdin.isatty():
-                guest.put("/run/script", sys.stdin.buffer.read())
+                boot.machine.put("/run/script", sys.stdin.buffer.read())
                 bash = f"cd; PATH=$PATH:{PROBES_DIR} exec bash /run/script"
-                done = guest.run(["sh", "-c", bash], timeout=_SCRIPT_SECONDS)
+                done = boot.machine.run(["sh", "-c", bash], timeout=_SCRIPT_SECONDS)
                 sys.stdout.buffer.write(done.stdout)
                 sys.stderr.buffer.write(done.stderr)
                 return done.returncode
             say("It has no network. `exit` or Ctrl-] removes it, with all that you changed.")
-            name = re.sub(r"\W+", "-", f"{cpu.name}-{'pti' if facts.pti else 'nopti'}")
-            shell.attach(guest, name, sys.stdin.fileno(), sys.stdout.fileno())
+            assert asked.cpu
+            assert boot.guest
+            name = re.sub(r"\W+", "-", f"{asked.cpu.name}-{'pti' if boot.facts.pti else 'nopti'}")
+            shell.attach(boot.guest, name, sys.stdin.fileno(), sys.stdout.fileno())
     say("The guest is removed.")
     return 0
+
+
+def _plan_of_one(args: argparse.Namespace, wanted: Accelerator | None) -> Plan:
+    if not args.plan:
+        if args.configuration:
+            raise InputError(f"{args.configuration} names a guest of a plan", "add --plan")
+        modes = [PtiMode.OFF, PtiMode.AUTO, PtiMode.ON]
+        pti = PtiMode(options.choice("--pti", "on" if args.pti is None else args.pti, modes))
+        model = CPU_MODEL if args.cpu_model is None else args.cpu_model
+        return replace(lab.NO_PLAN, configurations=(lab.single(model, pti),))
+    given = Options(
+        plan=args.plan, cpu_model=args.cpu_model and [args.cpu_model], pti=args.pti and [args.pti]
+    )
+    plan = planner.plan_of(from_options.spec_of(given), accelerator.choose(wanted).accelerator)
+    guests = {each.label: each for each in plan.configurations if each.cpu}
+    if args.configuration is None and len(guests) > 1:
+        raise InputError(f"{plan.name} has several guests", f"name one of: {', '.join(guests)}")
+    label = args.configuration or next(iter(guests))
+    if label not in guests:
+        raise unknown("configuration", label, guests)
+    return replace(plan, configurations=(guests[label],), in_turns=False)
+
+
+def _describe(boot: RunningBoot) -> None:
+    record, facts = boot.record, boot.facts
+    if record.cpu and record.cpu != record.configuration.cpu:
+        say(f"On this host {record.configuration.cpu} runs as {record.cpu}.")
+    lost = " (this host cannot give it)" if "pcid" in record.dropped_features else ""
+    say(f"The guest shows PTI: {yes(facts.pti)}, PCID: {yes(facts.pcid)}{lost}.")

@@ -57,7 +57,8 @@ def direct_reads(cache: Path) -> Iterator[Finding]:
             )
 
 
-def memory(system: System, guest_mib: int) -> Finding:
+def available_mib(system: System | None = None) -> int:
+    system = system or System(Path("/"))
     meminfo = system.read("proc/meminfo")
 
     def mib(key: str) -> int:
@@ -69,6 +70,11 @@ def memory(system: System, guest_mib: int) -> Finding:
     limit = system.read("sys/fs/cgroup/memory.max")
     if limit.isdecimal():
         available = min(available, int(limit) // 2**20)
+    return available
+
+
+def memory(system: System, guest_mib: int) -> Finding:
+    available = available_mib(system)
     message = f"{available} MiB available, for one guest of {guest_mib} MiB at a time"
     if available >= guest_mib + _QEMU_MIB:
         return Finding("memory", Severity.OK, message)

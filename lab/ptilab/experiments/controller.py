@@ -11,7 +11,8 @@ from ptilab.experiments import ending, worker
 from ptilab.hosts import fleet
 from ptilab.hosts.fleet import Fleet
 from ptilab.hosts.remote import Errand
-from ptilab.run import forecast, progress
+from ptilab.plan import forecast
+from ptilab.run import progress
 from ptilab.run.request import Asked
 from ptilab.store.folder import RunFolder
 
@@ -26,7 +27,7 @@ class Controller:
         self._folder: RunFolder | None = None
         self._errands: list[Errand] = []
         self._collected = 0
-        self._whole = False
+        self._ending = ending.Ending(config, asked)
         info = self._fleet.info({})
         self._busy = [h for h in info.hosts if h.name in self._fleet.found and info.rounds_of(h)]
         # Each worker collects its own host's boots, and runs all that it collected.
@@ -54,6 +55,7 @@ class Controller:
         by_name = {errand.link.name: errand for errand in errands}
         self._errands = [by_name[host.name] for host in self._busy]
         progress.say(f"Results go to {self._folder.path}")
+        self._ending.watch(self._folder)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:  # noqa: ANN401 (xdist's WorkerController)
@@ -72,24 +74,12 @@ class Controller:
         # pytest-xdist counts one worker's tests, and -k may have left that one none.
         if self._collected and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             session.exitstatus = pytest.ExitCode.OK
-        self._whole = session.exitstatus == pytest.ExitCode.OK
-        faults = self._over_budget(self._folder)
         try:
             self._fleet.put_back(self._folder.info)
         except LabError as error:
-            faults.append(str(error))
-        for fault in faults:
-            progress.say(f"error: {fault}")
-        if faults and self._whole:
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED
-
-    def _over_budget(self, folder: RunFolder) -> list[str]:
-        from ptilab.analysis import contrasts, gate
-
-        judged = gate.of_run(contrasts.analyse(folder.load())) if self._whole else None
-        return [f"over the budget: {line}" for line in judged.over_budget] if judged else []
+            progress.say(f"error: {error}")
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
 
     def pytest_unconfigure(self) -> None:
-        if self._folder:
-            by_hand = [] if self._fleet.reboots else [f.host for f in self._fleet.found.values()]
-            ending.conclude(self._fleet.request, self._folder, by_hand, whole=self._whole)
+        found = self._fleet.found.values()
+        self._ending.conclude([] if self._fleet.reboots else [each.host for each in found])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pytest
 
 from ptilab import text
-from ptilab.experiments.boots import Runner, boot_of
+from ptilab.experiments.boots import Rounds, boot_of
 from ptilab.model import BootRecord, Status
 from ptilab.plan.order import Boot
 from ptilab.run import progress
@@ -35,19 +35,23 @@ class NoDots:
 
 @dataclass(eq=False)
 class Display:
-    lab: Runner
+    lab: Rounds
     boots: dict[str, Boot]  # by test
     prefix: str
 
     @classmethod
-    def show(cls, lab: Runner, session: pytest.Session, prefix: str = "") -> None:
+    def show(cls, lab: Rounds, session: pytest.Session, prefix: str = "") -> None:
         if session.config.get_verbosity() <= 0:
             boots = {item.nodeid: boot for item in session.items if (boot := boot_of(item))}
             session.config.pluginmanager.register(cls(lab, boots, prefix), "ptilab-display")
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        boot, record, plan = self.boots.get(report.nodeid), self.lab.latest, self.lab.plan
-        if report.when != "call" or (boot and report.skipped and not record):
+        boot, plan = self.boots.get(report.nodeid), self.lab.folder.info.plan
+        outcome = self.lab.outcomes.get(boot) if boot else None
+        record = outcome.record if outcome else None
+        if report.when != "call" or (
+            boot and report.skipped and (not record or record.changes_nothing)
+        ):
             return  # boots that the run does not need are skipped quietly
         if boot and record and (report.passed or record.status is not Status.OK):
             width = max(len(each.label) for each in plan.configurations)
@@ -63,7 +67,7 @@ class Display:
 
 def _outcome(record: BootRecord) -> str:
     if record.status is not Status.OK or record.facts is None:
-        return f"{record.status}: {record.reason}"
+        return f"{record.status}: " + record.reason.partition("\n")[0]
     pti = "PTI on " if record.facts.pti else "PTI off"
     pcid = "PCID   " if record.facts.pcid else "no PCID"
     return f"{pti}  {pcid}  {text.duration(record.seconds):>6}"

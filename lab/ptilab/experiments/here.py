@@ -1,74 +1,82 @@
 """A run on this machine."""
 
 import contextlib
-from dataclasses import replace
 
 import pytest
 
 from ptilab import process
 from ptilab.errors import LabError
-from ptilab.experiments import ending
-from ptilab.experiments.boots import Boots, boot_of, is_experiment
+from ptilab.experiments import budget, ending
+from ptilab.experiments.boots import Boots, Rounds, is_experiment, selected
 from ptilab.experiments.display import Display
-from ptilab.plan import order
+from ptilab.model import Host
+from ptilab.plan import forecast, order
 from ptilab.plan.order import Boot
-from ptilab.run import forecast, prepare, progress
-from ptilab.run.lab import Lab
+from ptilab.run import lab, progress
 from ptilab.run.request import Request
+from ptilab.run.runner import Runner
 
 
 class Here(Boots):
-    def __init__(self, request: Request) -> None:
+    def __init__(self, config: pytest.Config, request: Request) -> None:
         self._request = request
+        self._ending = ending.Ending(config, request.asked)
         self._resources = contextlib.ExitStack()
-        self._lab: Lab | None = None
+        self._host: Host | None = None  # as it is now
         self._exit_code: pytest.ExitCode | None = None
-        self._whole = False
 
     def modules(self) -> list[str]:
         plan = self._request.plan
         wanted = {
             "test_boots": True,
-            "test_slowdown_budget": plan.max_slowdown is not None,
+            budget.MODULE: plan.max_slowdown is not None,
             # A plan, or the user's image, boots what it names and nothing else.
-            "test_pcid_toggle": plan.name == "default" and not plan.configurations[0].image,
+            "test_pcid_toggle": not self._request.asked.spec.has_file
+            and not plan.configurations[0].image,
         }
         return [name for name in wanted if wanted[name]]
 
     def boots(self) -> dict[str, Boot]:
-        return {boot.name: boot for boot in order.boots(self._request.plan, self._request.seed)}
+        return {
+            boot.name: boot for boot in order.boots(self._request.plan, self._request.asked.seed)
+        }
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
         """The lab opens here, not in a fixture, because pytest is not yet capturing output."""
         if session.testsfailed or not any(is_experiment(item.path) for item in session.items):
             return None
-        request, boots = self._request, list(filter(None, map(boot_of, session.items)))
+        request, boots = self._request, selected(session)
         stored = request.asked.resumed.load() if request.asked.resumed else None
         progress.say(forecast.sentence(request.plan, request.accelerator, boots, stored))
         if session.config.getoption("collectonly"):
             return None
         process.treat_signals_as_ctrl_c()
         try:
-            self.runner = self._lab = self._resources.enter_context(prepare.opened(request))
+            runner = self._opened()
         except (LabError, OSError) as error:
             self._exit_code = ending.refused(error)
             return True
-        progress.say(f"Results go to {request.results}")
-        Display.show(self._lab, session)
+        self.rounds = Rounds(runner, runner.folder.info.host.name, boots)
+        progress.say(f"Results go to {runner.folder.path}")
+        Display.show(self.rounds, session)
+        self._ending.watch(runner.folder)
         return None
+
+    def _opened(self) -> Runner:
+        request, asked = self._request, self._request.asked
+        opened = lab.opened(request.plan, asked.wanted, asked.uri, refuse=request.refuse_unfit)
+        here = self._resources.enter_context(opened)
+        self._host, software = here.host, here.software
+        return Runner(here, request.begin(request.info(here.host, software), software))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self._resources.close()
         if self._exit_code is not None:
             session.exitstatus = self._exit_code
-        self._whole = session.exitstatus == pytest.ExitCode.OK
 
     def pytest_unconfigure(self) -> None:
         """After pytest's own summary, so that the run ends with its answer."""
-        if lab := self._lab:
-            if lab.schedule.stopped_because:
-                progress.say(f"Stopped early: {lab.schedule.stopped_because}.")
-            now = replace(lab.folder.info.host, facts=lab.machines.host_facts)
-            ending.conclude(self._request, lab.folder, [now], whole=self._whole)
+        if self.rounds and self._host:
+            self._ending.conclude([self._host], self.rounds.schedule.stopped_because)

@@ -36,8 +36,8 @@ def _part(config: pytest.Config) -> object:
 
         return Worker(config)
     asked = asked_for(Options.of(config.option))
-    if asked.options.host:
+    if asked.hosts:
         from ptilab.experiments.controller import Controller
 
         return Controller(config, asked)
-    return Here(request_of(asked))
+    return Here(config, request_of(asked))

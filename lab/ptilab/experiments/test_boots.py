@@ -1,17 +1,11 @@
-"""The experiment: boot this, check that it is what was asked for, run the workloads, record.
+"""Each boot is a test: it passes if the machine was what was asked for and did all of its work.
 
-A wrong state or a failed workload fails the test. A slow result is a finding.
+The boots of a round take turns, so the first test of a batch runs all of it.
 """
 
+from ptilab.experiments.boots import Rounds
 from ptilab.plan.order import Boot
-from ptilab.run.lab import Lab
 
 
-def test_boot(lab: Lab, boot: Boot) -> None:
-    with lab.start(boot) as machine:
-        machine.check_state()
-        for workload in lab.workloads:
-            machine.measure(workload)
-        if lab.plan.explain and boot.round == 1 and machine.guest:
-            for workload in lab.workloads:
-                machine.explain(workload)
+def test_boot(lab: Rounds, boot: Boot) -> None:
+    lab.expect_success(boot)

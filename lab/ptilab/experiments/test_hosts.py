@@ -1,8 +1,8 @@
-"""--host: test_boots.py's experiment, made by another machine."""
+"""--host: the boots of test_boots.py, made by another machine."""
 
-from ptilab.hosts.remote import RemoteLab
+from ptilab.experiments.boots import Rounds
 from ptilab.plan.order import Boot
 
 
-def test_boot_on_host(lab: RemoteLab, boot: Boot) -> None:
-    lab.run(boot)
+def test_boot_on_host(lab: Rounds, boot: Boot) -> None:
+    lab.expect_success(boot)

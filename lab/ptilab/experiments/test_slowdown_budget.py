@@ -2,12 +2,10 @@
 
 import pytest
 
-from ptilab.run.lab import Lab
+from ptilab.experiments import budget
+from ptilab.experiments.boots import Rounds
 
 
-def test_slowdown_within_budget(lab: Lab) -> None:
-    from ptilab.analysis import contrasts, gate
-
-    judged = gate.of_run(contrasts.analyse(lab.results()))
-    if judged and judged.failed:
-        pytest.fail("\n".join((judged.summary, *judged.lines)), pytrace=False)
+def test_slowdown_within_budget(lab: Rounds, request: pytest.FixtureRequest) -> None:
+    if failure := budget.judge(lab.folder, request.node.user_properties):
+        pytest.fail(failure, pytrace=False)

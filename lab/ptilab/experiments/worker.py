@@ -10,9 +10,9 @@ import pytest
 from pydantic import TypeAdapter
 
 from ptilab import process
-from ptilab.experiments.boots import Boots
+from ptilab.experiments.boots import Boots, Rounds, selected
 from ptilab.experiments.display import Display
-from ptilab.hosts.remote import Errand, RemoteLab
+from ptilab.hosts.remote import Errand, RemoteRunner
 from ptilab.model import Host, RunInfo
 from ptilab.plan import host_pti
 from ptilab.plan.order import Boot
@@ -30,18 +30,19 @@ def named_boots(info: RunInfo, host: Host) -> dict[str, Boot]:
 class Worker(Boots):
     def __init__(self, config: pytest.Config) -> None:
         errand = ERRAND.validate_json(config.workerinput[ERRAND_KEY])  # type: ignore[attr-defined]
-        self.runner = self._lab = RemoteLab(errand, RunFolder.open(Path(errand.results)))
+        self._runner = RemoteRunner(errand, RunFolder.open(Path(errand.results)))
 
     def modules(self) -> list[str]:
         return ["test_hosts"]
 
     def boots(self) -> dict[str, Boot]:
-        return named_boots(self._lab.folder.info, self._lab.began)
+        return named_boots(self._runner.folder.info, self._runner.began)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         process.treat_signals_as_ctrl_c()
-        width = max(len(host.name) for host in self._lab.folder.info.hosts)
-        Display.show(self._lab, session, f"{self._lab.began.name:{width}}  ")
+        width = max(len(host.name) for host in self._runner.folder.info.hosts)
+        self.rounds = Rounds(self._runner, self._runner.began.name, selected(session))
+        Display.show(self.rounds, session, f"{self._runner.began.name:{width}}  ")
 
     @pytest.hookimpl(wrapper=True)
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> Generator[None, object, object]:
@@ -55,6 +56,6 @@ class Worker(Boots):
     def pytest_sessionfinish(self, exitstatus: int) -> None:
         # After Ctrl-C there is no time to wait: ssh ends with this process, which tells the host.
         if exitstatus != pytest.ExitCode.INTERRUPTED:
-            self._lab.close()
-        if reason := self._lab.schedule.stopped_because:
-            progress.say(f"  {self._lab.began.name} stopped early: {reason}.")
+            self._runner.close()
+        if reason := self.rounds and self.rounds.schedule.stopped_because:
+            progress.say(f"  {self._runner.began.name} stopped, as {reason}.")

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from ptilab import __version__, facts, process
+from ptilab import facts, process
 from ptilab.errors import InputError
 from ptilab.hosts import rebooting, session, ssh
 from ptilab.hosts.messages import Done, Examine, Found, ImageKeys
@@ -14,12 +14,12 @@ from ptilab.hosts.remote import Errand
 from ptilab.hosts.ssh import Link
 from ptilab.machine import LocalMachine
 from ptilab.model import Accelerator, Host, Plan, RunInfo, Severity
-from ptilab.run import one_time_boot, prepare, progress, resume, supplies
+from ptilab.run import images, lab, progress, resume
 from ptilab.run.request import Asked, Request, request_of
 from ptilab.store import fingerprint
-from ptilab.store.folder import RunFolder, now
+from ptilab.store.folder import RunFolder
 from ptilab.text import count, listed, plain
-from ptilab.virt import accelerator, connection, hypervisor
+from ptilab.virt import accelerator, connection
 from ptilab.virt.hypervisor import Hypervisor
 from ptilab.virt.image import cache
 from ptilab.virt.image.cache import Layer
@@ -49,9 +49,7 @@ class Fleet:
     @classmethod
     def of(cls, asked: Asked) -> Self:
         """Refuses, naming every host that is not fit and its fix."""
-        options = asked.options
-        links = tuple(Link(name, options.ssh_config) for name in options.host or ())
-        reboots = bool(options.allow_reboot)
+        links, reboots = tuple(Link(name, asked.ssh_config) for name in asked.hosts), asked.reboots
         own_boot = facts.observe(LocalMachine()).boot_id
 
         def check(link: Link) -> Found:
@@ -72,27 +70,24 @@ class Fleet:
 
     @property
     def reboots(self) -> bool:
-        return bool(self.request.asked.options.allow_reboot)
+        return self.request.asked.reboots
 
     def info(self, software: Mapping[str, str]) -> RunInfo:
-        request = self.request
-        if request.asked.resumed:
-            return request.asked.resumed.info
-        hosts = tuple(each.host for each in self.found.values())
-        if request.asked.options.share_rounds:
-            hosts = sharing(hosts, request.plan)
-        began = (request.plan, request.seed, hosts[0], now(), request.command, __version__)
-        return RunInfo(*began, software, hosts)
+        found = tuple(each.host for each in self.found.values())
+        info = self.request.info(found[0], software)
+        hosts = info.hosts or found
+        hosts = sharing(hosts, info.plan) if self.request.asked.share_rounds else hosts
+        return replace(info, host=hosts[0], hosts=hosts)
 
     def prepared(self) -> tuple[RunFolder, list[Errand]]:
         """Build the image here, copy it where it is missing, and begin the run's folder."""
         asked = self.request.asked
         image, layers = _built(self.request.plan)
-        software = supplies.contents(self.request.plan.configurations, image)
-        if asked.resumed:
+        software = images.contents(self.request.plan.configurations, image)
+        if asked.resumed:  # before anything is copied
             resume.refuse_changed_software(asked.resumed.info, software)
         ssh.on_each(self.links, lambda link: _copy(link, layers, self.found[link.name].layers))
-        run = asked.resumed or RunFolder.create(self.request.results, self.info(software))
+        run = self.request.begin(self.info(software), software)
         place, keys = str(run.path.absolute()), ImageKeys.of(image)
         return run, [Errand(link, place, keys, asked.uri, self.reboots) for link in self.links]
 
@@ -126,27 +121,21 @@ def _refuse_twice(hosts: Sequence[Host]) -> None:
 
 
 def _refuse_unfit(host: Host, request: Request) -> None:
-    plan, resumed = request.plan, request.asked.resumed
-    memory = max(each.memory_mib for each in plan.configurations)
+    memory = max(each.memory_mib for each in request.plan.configurations)
     if memory >= host.facts.memory_mib:
         raise InputError(
             f"it has {host.facts.memory_mib} MiB, too few for a guest of {memory}", "lower --memory"
         )
-    if resumed:
-        began = resumed.info.host_named(host.name)
-        resume.refuse_changed_host(began, host, plan)
-    elif plan.varies_host:
-        one_time_boot.refuse_unfit(host.facts)
+    request.refuse_unfit(host)
 
 
 def _built(plan: Plan) -> tuple[Image, list[Layer]]:
     here = Hypervisor(accelerator.choose(None).accelerator, connection.EMBED)
-    image = supplies.image_of(plan, here)
-    layers = supplies.layers(plan, image, here)
+    image = images.image_of(plan, here)
+    layers = images.layers(plan, image, here)
     if cache.missing(layers):
-        prepare.examined_host(None, image, memory_mib=2048)
-        with hypervisor.opened(here.accelerator):
-            progress.build(cache.missing(layers))
+        with lab.opened(plan):
+            pass  # it has built them
     return image, list({layer.key: layer for layer in layers}.values())
 
 

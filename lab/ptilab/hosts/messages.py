@@ -8,7 +8,7 @@ from typing import Any, Self, get_args
 from pydantic import ConfigDict, TypeAdapter
 
 from ptilab.model import Accelerator, BootRecord, Host, RunInfo
-from ptilab.plan.order import Boot
+from ptilab.run.schedule import Assignment, Outcome
 from ptilab.store.folder import MAX_FILE_BYTES
 from ptilab.virt.image import cache
 from ptilab.virt.image.stack import Image
@@ -73,7 +73,9 @@ class Open:
 
 @dataclass(frozen=True)
 class Measure:
-    boot: Boot
+    """The first of these boots, and any others that take turns with it."""
+
+    wanted: tuple[Assignment, ...]
 
 
 @dataclass(frozen=True)
@@ -91,15 +93,13 @@ class Found:
 
 @dataclass(frozen=True)
 class Done:
-    needless: str = ""  # why the boot was not made
+    outcomes: tuple[Outcome, ...] = ()  # of `Measure`; their records came as `Stored`
 
 
 @dataclass(frozen=True)
 class Failure:
     cause: str
     fix: str
-    skipped: bool = False
-    console_tail: str = ""
 
 
 @dataclass(frozen=True)

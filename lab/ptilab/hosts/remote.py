@@ -1,9 +1,10 @@
 """One host's part of a run, as the machine that the lab was started from drives it."""
 
 import contextlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ptilab.errors import LabError, MachineError, StoreError, UnavailableError
+from ptilab.errors import LabError, MachineError, StoreError
 from ptilab.hosts import rebooting, session
 from ptilab.hosts.messages import Done, Found, ImageKeys, Measure, Open, Stored
 from ptilab.hosts.session import Session
@@ -12,9 +13,10 @@ from ptilab.model import BootRecord, Status
 from ptilab.plan import host_pti
 from ptilab.plan.order import Boot
 from ptilab.run import one_time_boot, progress, resume
-from ptilab.run.schedule import Schedule
+from ptilab.run.schedule import Assignment, Outcome
 from ptilab.store import folder
 from ptilab.store.folder import RunFolder
+from ptilab.text import plain
 
 
 @dataclass(frozen=True)
@@ -28,35 +30,40 @@ class Errand:
     reboots: bool
 
 
-class RemoteLab:
+class RemoteRunner:
     def __init__(self, errand: Errand, run: RunFolder) -> None:
         self.folder, self.plan = run, run.info.plan
         self.began = run.info.host_named(errand.link.name)
-        self.schedule = Schedule(run, self.began.name)
-        self.latest: BootRecord | None = None
         self._errand = errand
-        self._probes = list(self.schedule.probes)
+        self._probes = list(run.load(host=self.began.name).probes)
         self._connection = contextlib.ExitStack()
         self._talk: Session | None = None
         self._half: tuple[int, bool] | None = None  # the round and PTI state last booted for
         self._lost = False
 
-    def why_needless(self, boot: Boot) -> str:
-        return f"{self.began.name} is lost" if self._lost else self.schedule.why_needless(boot)
-
-    def run(self, boot: Boot) -> None:
-        """Have the host make this boot. Its record is stored here the moment that it ends."""
-        self.latest = None
+    def run(self, wanted: Sequence[Assignment]) -> list[Outcome]:
+        """Have the host make the first boot, with its partners. Each record is stored at once."""
+        first = wanted[0].boot
+        if self._lost:
+            return [Outcome(first, f"{self.began.name} is lost")]
+        state = host_pti.needed(first.configuration, self.began)
+        half = [e for e in wanted if host_pti.needed(e.boot.configuration, self.began) == state]
+        records: dict[Boot, BootRecord | None] = dict.fromkeys(each.boot for each in half)
         try:
-            talk = self._ready_for(boot)
+            talk = self._ready_for(first)
+            done = talk.ask(Measure(tuple(half)), Done, lambda one: self._store(records, one))
+            outcomes = [
+                Outcome(e.boot, plain(e.needless), records[e.boot], plain(e.fix), e.failed_workload)
+                for e in done.outcomes
+                if e.boot in records and (e.needless or records[e.boot])
+            ]
+            if first not in (each.boot for each in outcomes):
+                raise MachineError("it did not make the boot", "run `ptilab prepare` on it")
+        except StoreError:
+            raise
         except LabError as error:
-            raise self._lose(boot, error) from error
-        try:
-            done = talk.ask(Measure(boot), Done, lambda stored: self._store(boot, stored))
-        except MachineError as error:
-            raise self._lose(boot, error) from error
-        if done.needless:
-            raise UnavailableError(done.needless, "nothing is amiss")
+            return self._lose(records, error)
+        return outcomes
 
     def close(self) -> None:
         self._talk = None
@@ -86,26 +93,33 @@ class RemoteLab:
             resume.refuse_changed_host(self.began, replace(found, name=link.name), self.plan)
         return self._talk
 
-    def _store(self, boot: Boot, stored: Stored) -> None:
-        """A host speaks for itself alone, and for the boot that it was asked to make."""
+    def _store(self, records: dict[Boot, BootRecord | None], stored: Stored) -> None:
+        """A host speaks for itself alone, and for the boots that it was asked to make."""
         record = replace(stored.record, host=self.began.name)
         if record.round == 0:
             self._probes.append(record)
-        elif Boot(record.index, record.round, record.configuration) == boot:
-            self.latest = record
+        elif (boot := Boot.of(record)) in records:
+            records[boot] = record
         else:
             raise MachineError("it sent the record of another boot", "run `ptilab prepare` on it")
         self.folder.set_aside(record)
         self.folder.save(record, console=stored.console, domain_xml=stored.domain_xml)
 
-    def _lose(self, boot: Boot, error: LabError) -> LabError:
+    def _lose(self, records: dict[Boot, BootRecord | None], error: LabError) -> list[Outcome]:
         """The other hosts go on, and `--resume` gives this one its missing boots."""
         self._lost = True
         self.close()
-        cause = f"{self.began.name} was lost: {error.cause}"
-        if self.latest is None:
-            name, asked = self.began.name, boot.configuration
-            record = BootRecord(boot.index, boot.round, asked, name, Status.FAILED, folder.now())
-            with contextlib.suppress(StoreError):
-                self._store(boot, Stored(replace(record, reason=cause), b"", ""))
-        return MachineError(cause, error.fix)
+        # The loss must fail some test, even if it came after the last record.
+        boot = next((each for each in records if not records[each]), next(iter(records)))
+        name, cause = self.began.name, f"{self.began.name} was lost: {error.cause}"
+        failed = BootRecord(
+            boot.index,
+            boot.round,
+            boot.configuration,
+            name,
+            Status.FAILED,
+            folder.now(),
+            reason=cause,
+        )
+        self._store(records, Stored(failed, b"", ""))
+        return [Outcome(each, "", record, error.fix) for each, record in records.items() if record]

@@ -5,6 +5,7 @@ import logging
 import os
 import queue
 import signal
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +14,7 @@ from typing import IO
 
 from ptilab import process
 from ptilab.doctor.checks import examine
-from ptilab.errors import LabError, UnavailableError
+from ptilab.errors import LabError
 from ptilab.hosts import messages, reboot
 from ptilab.hosts.messages import (
     Done,
@@ -28,16 +29,12 @@ from ptilab.hosts.messages import (
     Stored,
 )
 from ptilab.model import Accelerator, BootRecord, Host, Run
-from ptilab.plan.order import Boot
-from ptilab.run import prepare
-from ptilab.run.lab import Lab
-from ptilab.run.visit import BootError
+from ptilab.run import lab
+from ptilab.run.runner import Runner
 from ptilab.store.folder import RunFolder
-from ptilab.virt import hypervisor, locks
+from ptilab.virt import locks
 from ptilab.virt.hypervisor import Hypervisor
 from ptilab.virt.image import cache
-
-Experiment = Callable[[Lab, Boot], None]
 
 
 @dataclass(frozen=True)
@@ -59,14 +56,13 @@ class _Relay(RunFolder):
 
 
 class Server(logging.Handler):
-    def __init__(self, experiment: Experiment) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._experiment = experiment
         # Standard output is the lab's line, so nothing else may write to it.
         self._line = os.fdopen(os.dup(1), "wb", buffering=0)
         os.dup2(2, 1)
         self._held = contextlib.ExitStack()
-        self._lab: Lab | None = None
+        self._runner: Runner | None = None
         self._restores = False
 
     def main(self, arguments: Sequence[str]) -> None:
@@ -101,8 +97,7 @@ class Server(logging.Handler):
         try:
             self._send(work())
         except LabError as error:
-            tail = error.console_tail if isinstance(error, BootError) else ""
-            self._send(Failure(error.cause, error.fix, isinstance(error, UnavailableError), tail))
+            self._send(Failure(error.cause, error.fix))
 
     def _do(self, request: Message | None) -> Message:
         match request:
@@ -113,13 +108,10 @@ class Server(logging.Handler):
                 return Found(host, _layers())
             case Open():
                 return self._open(request)
-            case Measure(boot) if self._lab:
-                if reason := self._lab.why_needless(boot):
-                    return Done(reason)
-                self._experiment(self._lab, boot)
-                return Done()
+            case Measure(wanted) if self._runner:
+                return Done(tuple(replace(each, record=None) for each in self._runner.run(wanted)))
             case Reboot(cmdline):
-                if self._lab is None:
+                if self._runner is None:
                     self._held.enter_context(locks.whole_host())
                 restores, self._restores = self._restores, False
                 try:
@@ -134,14 +126,11 @@ class Server(logging.Handler):
         self._restores = request.reboots
         if request.reboots:
             reboot.wait_until_booted()
-        host = _examined(request.info.host.accelerator, request.uri)
-        assert host.accelerator is not None
-        running = self._held.enter_context(hypervisor.opened(host.accelerator, request.uri))
-        # When to stop is for the lab to say, which has the records.
-        plan = replace(request.info.plan, until_settled=False)
-        folder = _Relay(Path(), replace(request.info, plan=plan), request.probes, self._send)
-        self._lab = Lab(folder, prepare.machines(running, request.image.image(), plan, host))
-        return Found(host, {})
+        info, image = request.info, request.image.image()
+        opened = lab.opened(info.plan, info.host.accelerator, request.uri, copied=image)
+        here = self._held.enter_context(opened)
+        self._runner = Runner(here, _Relay(Path(), info, request.probes, self._send))
+        return Found(replace(here.host, software=here.hypervisor.versions()), {})
 
 
 def _listen(stream: IO[bytes], requests: "queue.SimpleQueue[bytes]") -> None:
@@ -182,3 +171,7 @@ def _receive(key: str, fingerprint: str) -> Done:
             cache.remove(layer.path)
             raise LabError(f"{key} arrived with another hash", "run `ptilab clean`, and try again")
     return Done()
+
+
+if __name__ == "__main__":
+    Server().main(sys.argv[1:])

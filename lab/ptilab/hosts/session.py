@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from typing import IO, TypeVar
 
 from ptilab import process
-from ptilab.errors import InputError, MachineError, UnavailableError
+from ptilab.errors import InputError, LabError, MachineError
 from ptilab.hosts import install, messages
 from ptilab.hosts.messages import Failure, Message, Said, Stored
 from ptilab.hosts.ssh import SSH_FAILED, Link
 from ptilab.run import progress
-from ptilab.run.visit import BootError
 from ptilab.text import plain
 
 _BUILD = b"ptilab-build "
@@ -53,7 +52,7 @@ class Session:
             if isinstance(message, answer):
                 return message
             if isinstance(message, Failure):
-                raise _error_of(message)
+                raise LabError(plain(message.cause), plain(message.fix))
             if isinstance(message, Said):
                 progress.say(plain(f"  {self.link.name}: {message.text}"))
             elif isinstance(message, Stored) and store:
@@ -114,12 +113,3 @@ def opened(
         # The end of its input tells the host to clear up.
         with contextlib.suppress(subprocess.TimeoutExpired):
             ssh.wait(_PARTING_SECONDS)
-
-
-def _error_of(failure: Failure) -> UnavailableError | BootError:
-    cause, fix = plain(failure.cause), plain(failure.fix)
-    if failure.skipped:
-        return UnavailableError(cause, fix)
-    error = BootError(cause, fix)
-    error.console_tail = "\n".join(map(plain, failure.console_tail.splitlines()))
-    return error

@@ -27,7 +27,7 @@ from ptilab.model import (
 )
 from ptilab.store.folder import RunFolder, is_run_folder, now
 from ptilab.tenant import emulation
-from ptilab.workloads import catalog, own_command
+from ptilab.workloads import catalog, own_command, turns
 
 _HOST = Configuration("host", "host", MachineKind.HOST)
 _NO_KERNEL_TREE = "it needs the lab's Linux source; time your own with `ptilab measure -- make`"
@@ -80,7 +80,7 @@ def measure(request: Request, say: Say) -> BootRecord:
                     folder.path, request.profile, disk=disk, emulated=emulated, warn=notes.append
                 )
             )
-            jobs = {each.name: functools.partial(each.run, bench) for each in runnable}
+            jobs = {each.name: functools.partial(turns.whole, each, bench) for each in runnable}
         if request.command:
             jobs[COMMAND] = functools.partial(
                 own_command.run,

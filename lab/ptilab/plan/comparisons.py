@@ -1,39 +1,46 @@
-"""From a plan's [[contrasts]] to pairs of configurations."""
+"""The pairs that a plan contrasts, besides those that follow from PTI and PCID."""
 
 from collections.abc import Iterator, Sequence
 
 from ptilab.errors import InputError, unknown
-from ptilab.model import Comparison, PtiMode
+from ptilab.model import Comparison, Configuration, PtiMode
+from ptilab.plan import factors
 from ptilab.plan.expansion import Point
-from ptilab.plan.reading import Source
-from ptilab.plan.schema import ContrastTable
+from ptilab.plan.spec import ContrastTable, Spec
 
 
-def of(source: Source, points: Sequence[Point]) -> list[Comparison]:
+def of(spec: Spec, points: Sequence[Point]) -> list[Comparison]:
     originals = [each for each in points if not each.configuration.twin_of]
-    if not source.keys.contrasts:
-        return _against_the_first(originals)
+    if not spec.contrasts:
+        return list(_implied(originals)) if spec.has_file else []
     found: list[Comparison] = []
-    for number, table in enumerate(source.keys.contrasts, 1):
+    for number, table in enumerate(spec.contrasts, 1):
         sides = []
         for key, name in (("before", table.before), ("after", table.after)):
-            with source.at(f"contrasts[{number}].{key}"):
+            with spec.at(f"contrasts[{number}].{key}"):
                 sides.append(_named(name, originals))
-        with source.at(f"contrasts[{number}]"):
+        with spec.at(f"contrasts[{number}]"):
             found += _pairs(table, *sides)
     return found
 
 
-def _against_the_first(points: Sequence[Point]) -> list[Comparison]:
-    """Where a plan names no contrast, each configuration meets the first of its PTI mode."""
-    first = {each.configuration.pti: each.configuration for each in reversed(points)}
-    alone = len({each.configuration.group for each in points}) == len(points)
-    found = []
-    for after in (each.configuration for each in points):
-        before = points[0].configuration if alone else first[after.pti]
-        if before is not after:
-            found.append(Comparison(f"{before.label} to {after.label}", before.label, after.label))
-    return found
+def _implied(points: Sequence[Point]) -> Iterator[Comparison]:
+    """Each configuration meets the one in the first table that differs from it least."""
+    first = [each.configuration for each in points if each.table == points[0].table]
+    for place, after in enumerate(each.configuration for each in points):
+        if earlier := [each for each in first[:place] if each.group != after.group]:
+            before = min(earlier, key=lambda each: len(each.differences(after)))
+            # A mitigation is given as what it costs.
+            old, new = (after, before) if _is_relief(before, after) else (before, after)
+            yield Comparison(f"{old.label} to {new.label}", old.label, new.label)
+
+
+def _is_relief(before: Configuration, after: Configuration) -> bool:
+    keys = before.differences(after)
+    return bool(keys) and all(
+        factors.known()[key].is_relief(before.factors.get(key), after.factors.get(key))
+        for key in keys
+    )
 
 
 def _named(name: str, points: Sequence[Point]) -> list[Point]:
@@ -53,16 +60,17 @@ def _pairs(
     of_cost = table.of == "pti-cost"
     if of_cost:
         before, after = _baselines(before), _baselines(after)
+    sides = [[each.configuration for each in side] for side in (before, after)]
     varied = [
-        axis
-        for axis in before[0].values
-        if any(len({each.values[axis] for each in side}) > 1 for side in (before, after))
+        key
+        for key in factors.known()
+        if any(len({each.factors.get(key) for each in side}) > 1 for side in sides)
     ]
     pairs = [
         (old, new)
-        for old in before
-        for new in after
-        if old is not new and all(old.values[axis] == new.values[axis] for axis in varied)
+        for old in sides[0]
+        for new in sides[1]
+        if old is not new and all(old.factors.get(key) == new.factors.get(key) for key in varied)
     ]
     if not pairs:
         raise InputError(
@@ -73,8 +81,9 @@ def _pairs(
     if of_cost and not table.title:
         title = f"PTI's cost, {title}"
     for old, new in pairs:
-        where = f" ({', '.join(map(new.word, varied))})" if varied else ""
-        names = (p.configuration.group if of_cost else p.configuration.label for p in (old, new))
+        words = (factors.known()[key].word(new.factors.get(key, ())) for key in varied)
+        where = f" ({', '.join(words)})" if varied else ""
+        names = (each.group if of_cost else each.label for each in (old, new))
         yield Comparison(title + where, next(names), next(names), of_cost)
 
 

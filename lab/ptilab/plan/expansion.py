@@ -1,156 +1,140 @@
-"""From a plan's tables to its configurations: every list of values is an axis of a matrix."""
+"""From a spec to its configurations: every list of values is an axis of a matrix."""
 
 import itertools
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from ptilab.errors import InputError
-from ptilab.model import Configuration, Firewall, MachineKind, PtiMode
-from ptilab.plan import matrix, switches
-from ptilab.plan.reading import Source
-from ptilab.plan.schema import Settings
+from ptilab.model import ALL_MITIGATIONS, HOST_PASSTHROUGH, Configuration, PtiMode
+from ptilab.plan import factors
+from ptilab.plan.factors import mitigations
+from ptilab.plan.spec import Spec
 from ptilab.virt import cpus, pinning
-from ptilab.virt.image import own_kernel
 
 MAX_CONFIGURATIONS = 200
+HOST_LABEL = "host"
 
-_SWITCHES = ("clocksource", "audit", "seccomp", "firewall")
-_AXES = ("cpu_model", "kernel", "image", *_SWITCHES, "vcpus", "memory", "pti")
-_PCID_ARGUMENTS = ("nopcid", "noinvpcid")
+_Table = dict[str, Any]  # the settings that a table gives, by key
 
 
 @dataclass(frozen=True)
 class Point:
-    """A configuration, and where it lies in its table's matrix."""
+    """A configuration, and the table whose matrix it lies in."""
 
     table: str
-    values: Mapping[str, Any]  # by axis
     configuration: Configuration
 
-    def word(self, axis: str) -> str:
-        return _word(axis, self.values[axis])
 
-
-def points(
-    source: Source, common: Settings, sized: Configuration, cpu_count: int | None
-) -> list[Point]:
-    """`common` fills in what a table leaves out, and `sized` the vCPUs and memory after that."""
-    tables = {
-        name: _filled(own, common, sized)
-        for name, own in (source.keys.configurations or {"": common}).items()
+def points(spec: Spec, sized: Configuration, cpu_count: int | None) -> list[Point]:
+    """The top of the spec fills in what a table leaves out, and `sized` the vCPUs and memory."""
+    usual: _Table = {
+        "cpu_model": [HOST_PASSTHROUGH],
+        "pti": [PtiMode.OFF, PtiMode.ENABLED],
+        "vcpus": [sized.vcpus],
+        "memory": [sized.memory_mib],
     }
-    count = sum(math.prod(len(each[axis]) for axis in _AXES) for each in tables.values())
-    if count > MAX_CONFIGURATIONS:
+    tables = _tables(spec)
+    filled = {name: usual | _inherited(own, spec.given()) | own for name, own in tables.items()}
+    axes = {name: _axes(settings) for name, settings in filled.items()}
+    count = sum(math.prod(map(len, each.values())) for each in axes.values())
+    if count > MAX_CONFIGURATIONS and spec.has_file:
         raise InputError(
-            f"{source.name} makes {count} configurations, and a plan holds {MAX_CONFIGURATIONS}",
+            f"{spec.name} makes {count} configurations, and a plan holds {MAX_CONFIGURATIONS}",
             "list fewer values, or split it into several plans",
         )
     found: list[Point] = []
-    for name, settings in tables.items():
-        with source.at(f"configurations.{name}" if name else "its settings"):
-            pinning.refuse_more(max(settings["vcpus"]), cpu_count)
-            found += _table(name, settings)
-            labels = [matrix.HOST_LABEL, *(each.configuration.label for each in found)]
+    for name, own in tables.items():
+        with spec.at(f"configurations.{name}" if name else "its settings"):
+            pinning.refuse_more(max(axes[name]["vcpus"]), cpu_count)
+            guests = list(_guests(name, axes[name], "pti" in own, spec.has_file))
+            twinned = _with_twins(guests, filled[name].get("pcid_twin"), spec.has_file)
+            found += (Point(name, each) for each in twinned)
+            labels = [HOST_LABEL, *(each.configuration.label for each in found)]
             if twice := [label for label in labels if labels.count(label) > 1]:
                 raise InputError(f"the name {twice[0]} is taken", "rename it, or its file")
     return found
 
 
-def _filled(own: Settings, common: Settings, sized: Configuration) -> dict[str, Any]:
-    def given(settings: Settings) -> dict[str, Any]:
-        return settings.model_dump(include=set(Settings.model_fields), exclude_none=True)
+def _tables(spec: Spec) -> dict[str, _Table]:
+    """A table with `mitigations_off = "each"` stands for one table a mitigation."""
+    written = {name: table.given() for name, table in spec.configurations.items()}
+    each = [[mitigations.EACH]]
+    taken = [
+        value
+        for table in written.values()
+        for value in table.get("mitigations_off", ())
+        if mitigations.EACH not in value
+    ]
+    tables = {}
+    for name, table in written.items():
+        if table.get("mitigations_off") != each:
+            tables[name] = table
+            continue
+        for switch in mitigations.not_covered(taken):
+            if f"no-{switch}" in tables | written:
+                raise InputError(f"{spec.name}: the name no-{switch} is taken", "rename that table")
+            tables[f"no-{switch}"] = table | {"mitigations_off": [[switch]]}
+    return tables or {"": spec.given()}
 
-    inherited = given(common)
-    if own.kernel or own.image:
-        for key in ("kernel", "modules", "image"):
-            inherited.pop(key, None)
-    settings = inherited | given(own)
-    if switches.ALL in settings.get("mitigations_off", ()):
-        # `mitigations=off` loses to `pti=on` in Linux 6.1 and beats it in 6.12.
-        settings["pti"] = own.pti or [PtiMode.OFF]
-    usual: dict[str, Any] = {
-        "cpu_model": ["host-passthrough"],
-        "pti": [PtiMode.OFF, PtiMode.ENABLED],
-        "vcpus": [sized.vcpus],
-        "memory": [sized.memory_mib],
+
+def _inherited(own: _Table, top: _Table) -> _Table:
+    booted = ("kernel", "modules", "image") if own.keys() & {"kernel", "image"} else ()
+    return {key: value for key, value in top.items() if key not in booted}
+
+
+def _axes(settings: _Table) -> dict[str, list[Any]]:
+    """The values of each factor that is set, in the order of a label's words."""
+    return {
+        key: list(dict.fromkeys(map(factor.stored, settings[key] if factor.axis else [given])))
+        for key, factor in factors.known().items()
+        if (given := settings.get(key)) is not None
     }
-    filled: dict[str, Any] = {axis: [None] for axis in _AXES} | usual | settings
-    return filled | {axis: list(dict.fromkeys(filled[axis])) for axis in _AXES}
 
 
-def _table(name: str, settings: Mapping[str, Any]) -> Iterator[Point]:
-    varied = [axis for axis in _AXES if len(settings[axis]) > 1]
-    for combination in itertools.product(*(settings[axis] for axis in _AXES)):
-        values = dict(zip(_AXES, combination, strict=True))
-        words = [name, *(_word(axis, values[axis]) for axis in varied if axis != "pti")]
-        group = "-".join(filter(None, words)) or values["cpu_model"]
-        suffix = f"-{_word('pti', values['pti'])}" if "pti" in varied else ""
-        made = Configuration(
-            group + suffix,
-            group,
-            MachineKind.GUEST,
-            cpu=cpus.parse(values["cpu_model"]),
-            pti=PtiMode(values["pti"]),
-            vcpus=values["vcpus"],
-            memory_mib=values["memory"],
-            kernel_args=tuple(settings.get("kernel_args", ())),
-            kernel=values["kernel"],
-            modules=settings.get("modules"),
-            image=values["image"],
-            mitigations_off=tuple(dict.fromkeys(settings.get("mitigations_off", ()))),
-            clocksource=values["clocksource"],
-            audit=values["audit"],
-            seccomp=values["seccomp"],
-            firewall=values["firewall"] and Firewall(values["firewall"]),
-        )
-        _check(made)
-        yield Point(name, values, made)
-        if twin := _twin(made, settings.get("pcid_twin", "none"), suffix):
-            yield Point(name, values, twin)
+def _guests(
+    table: str, axes: Mapping[str, list[Any]], names_pti: bool, has_file: bool
+) -> Iterator[Configuration]:
+    others = {key: values for key, values in axes.items() if key != "pti"}
+    for combination in itertools.product(*others.values()):
+        made, words = Configuration("", ""), [table]
+        for key, value in zip(others, combination, strict=True):
+            made = made.with_factor(key, value)
+            words += [factors.known()[key].word(value)] if len(others[key]) > 1 else []
+        group = "-".join(filter(None, words)) or str(made.cpu)
+        # `mitigations=off` loses to `pti=on` in Linux 6.1 and beats it in 6.12.
+        unmitigated = ALL_MITIGATIONS in made.mitigations_off and not names_pti
+        modes = [PtiMode.OFF] if unmitigated else axes["pti"]
+        for mode in modes:
+            suffix = f"-{factors.known()['pti'].word(mode)}" if modes[1:] or not has_file else ""
+            guest = replace(made, label=group + suffix, group=group, pti=mode)
+            for key in guest.factors:
+                factors.known()[key].refuse(guest)
+            yield guest
 
 
-def _check(made: Configuration) -> None:
-    if switches.ALL in made.mitigations_off and made.pti is not PtiMode.OFF:
-        raise InputError(
-            'mitigations_off = "all" turns PTI off too',
-            f"leave pti out, or list the others: {', '.join(switches.MITIGATIONS)}",
-        )
-    if made.image and made.kernel:
-        raise InputError("an image boots its own kernel", "give either image or kernel")
-    if made.modules:
-        if not made.kernel or not Path(made.kernel).is_absolute():
-            raise InputError("modules go with a kernel file", "leave modules out")
-        own_kernel.check(Path(made.kernel), Path(made.modules))
+def _with_twins(
+    guests: list[Configuration], how: str | None, has_file: bool
+) -> list[Configuration]:
+    """Stored plans fix the order: each twin after its guest, or without a file after its group."""
+    models = {guest.cpu for guest in guests}
+    found = []
+    for _, same in itertools.groupby(guests, lambda each: each.label if has_file else each.group):
+        originals = list(same)
+        twins = filter(None, (_twin(each, how) for each in originals))
+        found += [*originals, *(each for each in twins if has_file or each.cpu not in models)]
+    return found
 
 
-def _twin(original: Configuration, how: str, suffix: str) -> Configuration | None:
+def _twin(original: Configuration, how: str | None) -> Configuration | None:
     assert original.cpu is not None
-    if how == "none" or not cpus.may_show_pcid(original.cpu):
+    if how in (None, "none") or not cpus.may_show_pcid(original.cpu):
         return None
     group = f"{original.group}-nopcid"
-    twin = replace(original, label=group + suffix, group=group, twin_of=original.group)
+    label = group + original.label.removeprefix(original.group)
+    twin = replace(original, label=label, group=group, twin_of=original.group)
     if how == "flags":
         return replace(twin, cpu=cpus.without_pcid(original.cpu))
-    return replace(twin, kernel_args=(*original.kernel_args, *_PCID_ARGUMENTS))
-
-
-def _word(axis: str, value: Any) -> str:  # noqa: ANN401
-    """A value's part of a label."""
-    match axis:
-        case "pti":
-            return matrix.PTI_SUFFIX[PtiMode(value)]
-        case "kernel" | "image":
-            name = Path(value or "").name.removeprefix("linux-image-")
-            return name.removesuffix(".deb").removesuffix(".qcow2")
-        case "audit" | "seccomp":
-            return axis if value else f"no{axis}"
-        case "firewall" if value == Firewall.NONE:
-            return "nofirewall"
-        case "vcpus":
-            return f"{value}vcpu"
-        case "memory":
-            return f"{value}MiB"
-    return str(value)
+    hiding = (f"no{flag}" for flag in cpus.PCID_FLAGS)
+    return replace(twin, kernel_args=(*original.kernel_args, *hiding))

@@ -6,8 +6,8 @@ from dataclasses import replace
 from ptilab.errors import InputError
 from ptilab.model import Comparison, Configuration, Host, Plan, PtiMode, Run, RunInfo
 from ptilab.plan import order
-from ptilab.plan.matrix import HOST_LABEL, PTI_SUFFIX
-from ptilab.plan.options import choice
+from ptilab.plan.expansion import HOST_LABEL
+from ptilab.plan.factors.pti import WORDS
 from ptilab.plan.order import Boot
 
 AS_IS, BOTH, UNDER_GUESTS = MODES = ("as-is", "both", "under-guests")
@@ -15,13 +15,12 @@ AS_IS, BOTH, UNDER_GUESTS = MODES = ("as-is", "both", "under-guests")
 _UNDER = {False: "-hostnopti", True: "-hostpti"}
 
 
-def varied(plan: Plan, given: str | None) -> Plan:
-    mode = choice("--host-pti", given or AS_IS, MODES)
-    if mode == AS_IS:
+def varied(plan: Plan, mode: str | None) -> Plan:
+    if mode in (None, AS_IS):
         return plan
     guests = [each for each in plan.configurations if each.cpu]
     turns = [
-        replace(each, label=f"{HOST_LABEL}-{PTI_SUFFIX[pti]}", pti=pti, host_pti=state)
+        replace(each, label=f"{HOST_LABEL}-{WORDS[pti]}", pti=pti, host_pti=state)
         for each in plan.configurations
         if not each.cpu
         for pti, state in ((PtiMode.OFF, False), (PtiMode.ENABLED, True))
@@ -85,9 +84,10 @@ def waits_for_reboot(run: Run, began: Host, pti_now: bool) -> bool:
     """Whether some of this host's boots are missing that need it in the other state."""
     plan = run.info.plan
     finished = run.finished(began.name)
+    idle = {record.configuration.label for record in run.records if record.changes_nothing}
     return any(
         (number, each.label) not in finished
         for number in run.info.rounds_of(began)
         for each in plan.configurations
-        if not each.twin_of and needed(each, began) != pti_now
+        if not each.twin_of and each.label not in idle and needed(each, began) != pti_now
     )

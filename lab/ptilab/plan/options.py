@@ -41,12 +41,18 @@ class Options:
     )
     profile: str | None = _option("NAME", "quick (default) or full")
     rounds: str | None = _option(
-        "N", "a number, or auto to stop once settled (default: 6 on KVM, 3 under emulation)"
+        "N", "exactly this many rounds, or auto (default: until there is an answer)"
     )
-    time_budget: str | None = _option("MINUTES", "where --rounds auto gives up (default: 60)")
+    time_budget: str | None = _option(
+        "MINUTES",
+        "when to stop looking for an answer (default: about 6 for each CPU model; "
+        "60 with --rounds auto)",
+    )
+    one_at_a_time: bool | None = _switch("run the guests one after another, and not in turns")
     control: bool | None = _switch("boot one configuration under two names, to show the noise")
     margin: str | None = _option("PCT", "the smallest change that matters (default: 2)")
     max_slowdown: str | None = _option("PCT", "fail where the data show that PTI costs more")
+    must_settle: bool | None = _switch("also fail where the data cannot show that it costs less")
     vcpus: str | None = _option("N", "of each guest (default: 2 on KVM, 1 under emulation)")
     memory: str | None = _option("MIB", "of each guest (default: 2048; 4096 for the full profile)")
     kernel_config: str | None = _option("FILE", "a .config for kernel-build in the full profile")
@@ -66,19 +72,22 @@ class Options:
     connect: str | None = _option("URI", "qemu:///embed (default), qemu:///session or ///system")
     seed: str | None = _option("N", "repeats an earlier run's order of boots")
     results: str | None = _option("DIR", "the run folder (default: a new dated one in results/)")
-    resume: bool | None = _switch("complete the run in --results, or else the latest in results/")
+    resume: bool | None = _switch(
+        "complete the run in --results, or else the latest in results/; "
+        "with more --rounds or a longer --time-budget, extend it"
+    )
 
     def __post_init__(self) -> None:
         for each in fields(self):
             # As an unset shell variable leaves it; the default would hide the mistake.
             if getattr(self, each.name) == "":
-                raise InputError(f"{_flag(each.name)} is empty", "give it a value, or leave it out")
+                raise InputError(f"{flag(each.name)} is empty", "give it a value, or leave it out")
 
     @classmethod
     def declare(cls, add_argument: Callable[..., object]) -> None:
         """For argparse's `add_argument` and pytest's `addoption` alike."""
         for each in fields(cls):
-            add_argument(_flag(each.name), dest=f"lab_{each.name}", default=None, **each.metadata)
+            add_argument(flag(each.name), dest=f"lab_{each.name}", default=None, **each.metadata)
 
     @classmethod
     def of(cls, parsed: argparse.Namespace) -> Self:
@@ -95,10 +104,10 @@ class Options:
         for each in fields(self):
             value = getattr(self, each.name)
             if value is True:
-                words.append(_flag(each.name))
+                words.append(flag(each.name))
             elif value is not None:
                 values = value if isinstance(value, list) else [value]
-                words += [f"{_flag(each.name)}={one}" for one in values]
+                words += [f"{flag(each.name)}={one}" for one in values]
         return words
 
     def over(self, earlier: Self) -> Self:
@@ -107,7 +116,7 @@ class Options:
         return replace(earlier, **{name: v for name, v in given.items() if v is not None})
 
 
-def _flag(name: str) -> str:
+def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
@@ -123,6 +132,10 @@ def choice(option: str, given: str, valid: Sequence[str]) -> str:
     if given.strip().lower() not in valid:
         raise unknown(f"{option} value", given, valid)
     return given.strip().lower()
+
+
+def add_accel(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--accel", metavar="NAME", default="auto", help="auto (default), kvm, tcg")
 
 
 def wanted_accelerator(given: str) -> Accelerator | None:

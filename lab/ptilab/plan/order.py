@@ -2,8 +2,9 @@
 
 import hashlib
 from dataclasses import dataclass
+from typing import Self
 
-from ptilab.model import Configuration, Plan
+from ptilab.model import BootRecord, Configuration, Plan
 
 
 @dataclass(frozen=True)
@@ -11,6 +12,10 @@ class Boot:
     index: int
     round: int
     configuration: Configuration
+
+    @classmethod
+    def of(cls, record: BootRecord) -> Self:
+        return cls(record.index, record.round, record.configuration)
 
     @property
     def name(self) -> str:
@@ -28,3 +33,10 @@ def boots(plan: Plan, seed: int) -> list[Boot]:
         for configuration in sorted(plan.configurations, key=lambda each: lot(number, each)):
             ordered.append(Boot(len(ordered) + 1, number, configuration))
     return ordered
+
+
+def probe_of(asked: Configuration) -> Configuration:
+    """The CPU model and the kernel alone: what one untimed boot speaks for."""
+    return Configuration(
+        "", "", cpu=asked.cpu, kernel=asked.kernel, modules=asked.modules, image=asked.image
+    )

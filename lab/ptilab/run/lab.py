@@ -1,104 +1,228 @@
-"""A run under way: which boots it still needs, and how each is started and stored."""
+"""The host, taken for the lab alone, and the machines that it starts there."""
 
 import contextlib
-from collections.abc import Iterator
-from dataclasses import replace
+import logging
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from ptilab.errors import LabError, UnavailableError
-from ptilab.model import BootRecord, Configuration, MachineKind, PtiMode, Run, Status
-from ptilab.plan import host_pti, switches
-from ptilab.plan.order import Boot
-from ptilab.run import state, supplies
-from ptilab.run.machines import Machines
-from ptilab.run.schedule import Schedule
-from ptilab.run.visit import Visit, recorded
-from ptilab.store.folder import RunFolder
+from ptilab import facts
+from ptilab.doctor.checks import examine
+from ptilab.machine import Machine
+from ptilab.model import Accelerator, BootRecord, Configuration, Host, Plan, PtiMode, Status
+from ptilab.plan import factors
+from ptilab.plan.factors.base import Booted
+from ptilab.plan.factors.pti import pti_argument
+from ptilab.plan.order import Boot, probe_of
+from ptilab.run import failure, images, progress
+from ptilab.run.boot import RunningBoot
+from ptilab.store.folder import now
+from ptilab.virt import accelerator, cmdline, connection, cpus, hypervisor, leftovers, pinning
+from ptilab.virt.domain import Disk
+from ptilab.virt.hypervisor import BOOT_DEADLINE_SECONDS, Hypervisor
+from ptilab.virt.image import cache, cloud, kernel, kernel_tree, stack
+from ptilab.virt.image.stack import Image
+from ptilab.workloads import catalog, scratch
+from ptilab.workloads.base import Bench
+
+log = logging.getLogger(__name__)
+
+NO_PLAN = Plan(configurations=(), workloads=(), rounds=1)
 
 
+@dataclass(frozen=True)
 class Lab:
-    def __init__(self, folder: RunFolder, machines: Machines) -> None:
-        self.folder = folder
-        self.machines = machines
-        self.plan = folder.info.plan
-        self.workloads = supplies.workloads_of(self.plan)
-        self.latest: BootRecord | None = None  # of the boot that ended last
-        self.schedule = Schedule(folder, folder.info.host.name)
-        self._probes: dict[Configuration, BootRecord | LabError] = {
-            supplies.plain(record.configuration): record
-            for record in self.schedule.probes
-            if record.status is Status.OK
-        }
-        self._probe_count = max((record.index for record in self.schedule.probes), default=0)
+    hypervisor: Hypervisor
+    image: Image
+    plan: Plan
+    host: Host  # as it is now
+    _disks: dict[str, Path | None] = field(default_factory=dict)
 
-    def results(self) -> Run:
-        return self.folder.load()
-
-    def why_needless(self, boot: Boot) -> str:
-        """pytest collects every boot that the run might need; this says which it does not."""
-        if reason := self.schedule.why_needless(boot):
-            return reason
-        needed = host_pti.needed(boot.configuration, self.folder.info.host)
-        if needed != self.machines.host_facts.pti:
-            return f"waits for the host to be booted with PTI {'on' if needed else 'off'}"
-        if parent := boot.configuration.twin_of:
-            original = next(each for each in self.plan.configurations if each.group == parent)
-            try:
-                facts = self.probe(original).facts
-            except LabError:
-                return f"{parent} itself did not boot"
-            if facts is None or not facts.pcid:
-                return f"{parent} shows no PCID here, so there is none to hide"
-        return ""
-
-    def probe(self, like: Configuration) -> BootRecord:
-        """What a CPU model shows its guest: one untimed boot a model, which also warms caches."""
-        found = self._probed(like)
-        if isinstance(found, UnavailableError):
-            raise found
-        if isinstance(found, LabError):
-            del self._probes[supplies.plain(like)]  # bad luck, maybe: the next boot tries again
-            raise found
-        return found
-
-    def _probed(self, like: Configuration) -> BootRecord | LabError:
-        plain = supplies.plain(like)
-        if plain not in self._probes:
-            self._probe_count += 1
-            asked = replace(plain, label=like.group, group=like.group, pti=PtiMode.AUTO)
-            asked = replace(asked, vcpus=like.vcpus, memory_mib=like.memory_mib)
-            try:
-                with (
-                    self._recorded(Boot(self._probe_count, 0, asked)) as visit,
-                    self.machines.guest(visit, PtiMode.AUTO),
-                ):
-                    visit.check_state()
-                self._probes[plain] = visit.record
-            except LabError as error:
-                self._probes[plain] = error
-        return self._probes[plain]
-
-    def _recorded(self, boot: Boot) -> contextlib.AbstractContextManager[Visit]:
-        return recorded(self.folder, boot, self.machines.host_facts)
+    @property
+    def software(self) -> dict[str, str]:
+        return self.hypervisor.versions() | images.contents(self.plan.configurations, self.image)
 
     @contextlib.contextmanager
-    def start(self, boot: Boot) -> Iterator[Visit]:
-        """Start the boot's machine; when the block ends, remove it and store the record."""
-        asked = boot.configuration
-        self.latest = visit = None
-        impossible = switches.why_impossible(asked, self.machines.hypervisor.accelerator)
-        if asked.machine is MachineKind.GUEST and not impossible:
-            self._probed(asked)  # now, so that its time is no part of this boot's
-        try:
-            with self._recorded(boot) as visit, contextlib.ExitStack() as running:
-                if impossible:
-                    raise UnavailableError(impossible, "run on a host with KVM")
-                if asked.machine is MachineKind.HOST:
-                    running.enter_context(self.machines.host(visit))
-                else:
-                    probed = self.probe(asked).facts
-                    assert probed is not None
-                    argument = state.pti_argument(asked.pti or PtiMode.AUTO, probed)
-                    running.enter_context(self.machines.guest(visit, argument))
-                yield visit
-        finally:
-            self.latest = visit.record if visit else None
+    def started(self, boots: Mapping[Boot, PtiMode | None]) -> Iterator[list[RunningBoot]]:
+        """Machines that are alive together, each booted with its `pti=` and checked.
+
+        One that did not come up, or is not what was asked for, has its `error`.
+        """
+        running = [self.unstarted(boot, beside=list(boots)) for boot in boots]
+        with contextlib.ExitStack() as alive:
+            for place, (each, pti) in enumerate(zip(running, boots.values(), strict=True)):
+                with each.guarded():
+                    if pti:
+                        self._start_guest(each, pti, place, alive)
+                    else:
+                        self._start_host(each, place, alive)
+            for place, each in enumerate(running):
+                if each.guest and not each.error:
+                    with each.guarded():
+                        self._check_guest(each, place)
+            yield running
+
+    @contextlib.contextmanager
+    def guests(self, asked: Sequence[Configuration]) -> Iterator[list[RunningBoot]]:
+        """Guests outside any run: checked like a run's, but stored nowhere."""
+        boots = {Boot(place, 0, each): self._pti_alone(each) for place, each in enumerate(asked)}
+        with self.started(boots) as running:
+            for each in running:
+                if error := failure.explained(each, model_boots=False):
+                    raise error
+            yield running
+
+    @contextlib.contextmanager
+    def guest(self, cpu_model: str, pti: PtiMode, **settings: object) -> Iterator[RunningBoot]:
+        with self.guests([single(cpu_model, pti, **settings)]) as (running,):
+            yield running
+
+    def _pti_alone(self, asked: Configuration) -> PtiMode:
+        if asked.pti is not PtiMode.ENABLED:
+            return asked.pti or PtiMode.AUTO
+        with self.guests([probe_of(asked)]) as (probed,):
+            return pti_argument(asked.pti, probed.facts)
+
+    def unstarted(self, boot: Boot, beside: Sequence[Boot] = ()) -> RunningBoot:
+        beneath = self.host.facts
+        return RunningBoot(
+            BootRecord(
+                *(boot.index, boot.round, boot.configuration, self.host.name, Status.OK, now()),
+                host_pti=beneath.pti,
+                host_boot_id=beneath.boot_id,
+                host_emulated=beneath.emulated,
+                took_turns_with=tuple(
+                    each.configuration.label for each in beside if each != boot and boot.round
+                ),
+            )
+        )
+
+    def room_for_disks(self) -> int:
+        """How many machines can have scratch disks at once."""
+        kinds = [kind for kind in ("scratch", "nvme") if self._needs_disk(kind)]
+        if not kinds:
+            return len(self.plan.configurations)
+        free_mib = shutil.disk_usage(leftovers.scratch_dir()).free // 2**20
+        # Half of the room stays free, for what guests write.
+        return (free_mib // 2 // scratch.MIB[self.plan.profile] + len(self._disks)) // len(kinds)
+
+    def disk(self, kind: str, place: int) -> Path | None:
+        """The machine at each place of a batch has a `scratch` and an `nvme` disk of its own."""
+        name = f"{kind}-{place}.raw"
+        if self._needs_disk(kind) and name not in self._disks:
+            self._disks[name] = scratch.create(leftovers.scratch_dir(), self.plan.profile, name)
+            if name == "scratch-0.raw" and not self._disks[name]:
+                log.warning("warning: the cache has no direct I/O, so fio's disk job is left out")
+        return self._disks.get(name)
+
+    def _needs_disk(self, kind: str) -> bool:
+        return any(
+            each.needs_nvme_disk if kind == "nvme" else each.needs_scratch_disk
+            for each in catalog.of_plan(self.plan)
+        )
+
+    def _start_guest(
+        self, boot: RunningBoot, pti: PtiMode, place: int, alive: contextlib.ExitStack
+    ) -> None:
+        asked, given = boot.record.configuration, self.hypervisor.accelerator
+        assert asked.cpu is not None
+        cpu, substitution = cpus.adapt(asked.cpu, given, self.host.facts)
+        pins = pinning.choose(asked.vcpus)
+        boot.record = replace(
+            boot.record, accelerator=given, cpu=cpu, pti_argument=pti, pinned_cpus=pins.vcpus
+        )
+        boot.note(substitution)
+        if not pins.others:
+            boot.note("The host has no CPU to spare, so QEMU's own threads shared the vCPUs'.")
+        arguments = cmdline.build(given, pti, factors.arguments(asked))
+        image = images.with_kernel(self.image, asked)
+        spec = image.guest_spec(cpu, arguments, self.disk("scratch", place))
+        spec = replace(spec, vcpus=asked.vcpus, memory_mib=asked.memory_mib, pinning=pins)
+        if nvme := self.disk("nvme", place):
+            spec = replace(spec, disks=(*spec.disks, Disk(nvme, "nvme", cache="none", nvme=True)))
+        if asked.image:
+            overlay = images.cloud_image(asked, pti, self.hypervisor)
+            progress.build(cache.missing([overlay]))
+            spec = cloud.booting(overlay, spec)
+        boot.guest = alive.enter_context(self.hypervisor.start(spec))
+        boot.record = replace(boot.record, dropped_features=boot.guest.dropped_features)
+
+    def _check_guest(self, boot: RunningBoot, place: int) -> None:
+        """Ask the guest itself what it is, and fail unless that is what was asked for."""
+        assert boot.guest is not None
+        asked, deadline = boot.record.configuration, BOOT_DEADLINE_SECONDS
+        release = (
+            None if asked.image else kernel.release(images.with_kernel(self.image, asked).kernel)
+        )
+        if asked.image:
+            deadline = cloud.BOOT_DEADLINE_SECONDS[self.hypervisor.accelerator]
+        ready = boot.guest.wait_until_ready(deadline)
+        boot.record = replace(boot.record, ready_seconds=round(ready, 3))
+        machine = factors.apply(asked, boot.guest)
+        drive = stack.NVME_DISK if self.disk("nvme", place) else None
+        bench = replace(self._bench(boot, machine, place), guest=True, nvme_disk=drive)
+        boot.ready(bench, facts.observe(machine))
+        for shown in factors.check(Booted(machine, boot.record, boot.facts, release)):
+            boot.note(shown)
+        boot.guest.pin(pinning.choose(asked.vcpus))
+
+    def _start_host(self, boot: RunningBoot, place: int, alive: contextlib.ExitStack) -> None:
+        pins = pinning.choose(boot.record.configuration.vcpus)
+        forced = PtiMode.ON if "pti=on" in self.host.facts.cmdline.split() else None
+        boot.record = replace(boot.record, pinned_cpus=pins.vcpus, pti_argument=forced)
+        machine = alive.enter_context(self.image.on_host(pins.vcpus, self.disk("scratch", place)))
+        boot.ready(self._bench(boot, machine, place), facts.observe(machine))
+
+    def _bench(self, boot: RunningBoot, machine: Machine, place: int) -> Bench:
+        return Bench(
+            machine=machine,
+            profile=self.plan.profile,
+            emulated=self.hypervisor.accelerator is Accelerator.TCG,
+            cpus=boot.record.configuration.vcpus,
+            memory_dir=stack.MEMORY_DIR,
+            scratch_disk=stack.SCRATCH_DISK if self.disk("scratch", place) else None,
+            probes_dir=stack.PROBES_DIR,
+            kernel_tree=kernel_tree.MOUNT_POINT if self.image.kernel_tree else None,
+            kernel_config=self.plan.kernel_config,
+            extras_dir=stack.EXTRAS_DIR,
+            in_turns=self.plan.in_turns,
+        )
+
+
+def single(cpu_model: str, pti: PtiMode, **settings: object) -> Configuration:
+    """A guest that belongs to no plan. `settings` are factors, by their key."""
+    cpu = cpus.parse(cpu_model)
+    asked = Configuration(f"{cpu}-pti-{pti}", str(cpu), cpu=cpu, pti=pti)
+    for key, value in settings.items():
+        asked = asked.with_factor(key, factors.known()[key].stored(value))
+    return asked
+
+
+@contextlib.contextmanager
+def opened(
+    plan: Plan = NO_PLAN,
+    wanted: Accelerator | None = None,
+    uri: str = connection.EMBED,
+    *,
+    packages: Sequence[str] = (),
+    copied: Image | None = None,
+    refuse: Callable[[Host], None] = lambda _host: None,
+) -> Iterator[Lab]:
+    """Check the host, take it for this process alone, and build what the plan's image lacks.
+
+    `copied` is an image that was built elsewhere. `refuse` sees the host before anything is built.
+    """
+    idle = Hypervisor(accelerator.choose(wanted).accelerator, uri)
+    image = copied or images.image_of(plan, idle, packages)
+    memory = max((each.memory_mib for each in plan.configurations), default=2048)
+    cached = bool(copied) or not cache.missing(image.layers)
+    diagnosis = examine(wanted, image_cached=cached, guest_memory_mib=memory)
+    diagnosis.refuse_errors()
+    refuse(diagnosis.host)
+    if not copied:
+        progress.describe(diagnosis.host)
+    with hypervisor.opened(idle.accelerator, uri) as running:
+        if not copied:
+            progress.build(cache.missing(images.layers(plan, image, running)))
+        yield Lab(running, image, plan, diagnosis.host)

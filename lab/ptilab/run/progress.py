@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
+from ptilab.model import Accelerator, Host, Severity
 from ptilab.text import duration
 from ptilab.virt.image import cache
 from ptilab.virt.image.cache import Layer
@@ -17,6 +18,15 @@ def say(message: str) -> None:
     """In one write, so that the lines of several hosts never run into each other."""
     sys.stderr.write(f"{message}\n")
     sys.stderr.flush()
+
+
+def describe(host: Host) -> None:
+    """How guests run here, and what will make them noisy."""
+    how = "on KVM" if host.accelerator is Accelerator.KVM else "under emulation (TCG)"
+    say(f"Guests run {how}: {host.accelerator_reason}")
+    for finding in host.findings:
+        if finding.severity is Severity.WARNING and finding.topic != "accelerator":
+            say(f"warning: {finding.message}")
 
 
 def build(layers: Sequence[Layer]) -> None:

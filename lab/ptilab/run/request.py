@@ -2,15 +2,17 @@
 
 import secrets
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ptilab import __version__
 from ptilab.errors import InputError
-from ptilab.model import Accelerator, Host, Plan
-from ptilab.plan import host_names, host_pti, planned
+from ptilab.model import Accelerator, Host, Plan, RunInfo, Stage
+from ptilab.plan import from_options, host_names, host_pti, planner
 from ptilab.plan.options import Options, choice, wanted_accelerator, whole_number
-from ptilab.run import resume
+from ptilab.plan.spec import Spec
+from ptilab.run import one_time_boot, resume
 from ptilab.store import folder
 from ptilab.store.folder import RunFolder
 from ptilab.virt import accelerator, connection
@@ -18,81 +20,114 @@ from ptilab.virt import accelerator, connection
 
 @dataclass(frozen=True)
 class Asked:
-    """What is known without looking at any host."""
+    """The options, parsed and checked as far as that needs no host."""
 
-    options: Options  # of a resumed run, filled in from those that it began with
+    spec: Spec
+    hosts: tuple[str, ...]
     wanted: Accelerator | None  # None: whichever works
     uri: str
+    seed: int
+    reboots: bool
+    share_rounds: bool
+    ssh_config: str | None
+    results: Path
     resumed: RunFolder | None
+    command: tuple[str, ...]  # repeats the run, in a new folder
+
+    @property
+    def resume_command(self) -> str:
+        consent = ["--allow-reboot"] if self.reboots else []
+        return shlex.join(["ptilab", "run", "--resume", "--results", str(self.results), *consent])
 
 
 @dataclass(frozen=True)
 class Request:
     asked: Asked
     plan: Plan
-    seed: int
     accelerator: Accelerator  # with several hosts, KVM only if all have it
-    results: Path
-    command: tuple[str, ...]  # repeats the run, in a new folder
+    continued: RunInfo | None  # of a resumed run, with any extension
 
-    @property
-    def resume_command(self) -> str:
-        consent = ["--allow-reboot"] if self.asked.options.allow_reboot else []
-        return shlex.join(["ptilab", "run", "--resume", "--results", str(self.results), *consent])
+    def refuse_unfit(self, host: Host) -> None:
+        if self.continued:
+            began = (
+                self.continued.host_named(host.name) if self.asked.hosts else self.continued.host
+            )
+            resume.refuse_changed_host(began, host, self.plan)
+        elif self.plan.varies_host:
+            one_time_boot.refuse_unfit(host.facts)
+
+    def info(self, host: Host, software: Mapping[str, str]) -> RunInfo:
+        asked, stages = self.asked, (Stage(self.plan.until_settled),)
+        new = (self.plan, asked.seed, host, folder.now(), asked.command, __version__, software)
+        return self.continued or RunInfo(*new, stages=stages)
+
+    def begin(self, info: RunInfo, software: Mapping[str, str]) -> RunFolder:
+        """The run's folder, ready for the next boot."""
+        if not (resumed := self.asked.resumed):
+            return RunFolder.create(self.asked.results, info)
+        resume.refuse_changed_software(resumed.info, software)
+        return resumed if info == resumed.info else resumed.described(info)
 
 
 def asked_for(options: Options) -> Asked:
-    options = replace(options, host=host_names.given(options) or None, hosts_file=None)
+    hosts = host_names.given(options)
     resumed = resume.find(options.results) if options.resume else None
     if resumed:
-        resume.refuse_other_hosts(resumed.info, options.host or ())
-        # Leave to reboot is given each time: the hosts may have other work by now.
-        options = options.over(replace(Options.parse(resumed.info.command), allow_reboot=None))
-    elif options.allow_reboot and not options.host_pti:
-        options = replace(options, host_pti=host_pti.BOTH)
+        resume.refuse_other_hosts(resumed.info, hosts)
+        hosts = hosts or [host.name for host in resumed.info.hosts]
+        options, results = resume.options_of(options, resumed.info), resumed.path
+    else:
+        results = Path(options.results).expanduser() if options.results else folder.dated_path()
+        folder.refuse_used(results)
+        if options.allow_reboot and not options.host_pti:
+            options = replace(options, host_pti=host_pti.BOTH)
+    seed = whole_number("--seed", options.seed or str(secrets.randbelow(10**6)), 0, 2**32)
+    options = replace(options, host=hosts or None, hosts_file=None, seed=str(seed))
+    options = from_options.anchored(replace(options, results=None, resume=None))
     host_names.refuse_idle_options(options)
-    wanted = wanted_accelerator(options.accel or "auto")
-    uri = choice("--connect", options.connect or connection.EMBED, connection.URIS)
-    if not resumed and options.results:
-        folder.refuse_used(Path(options.results).expanduser())
-    return Asked(planned.anchored(options), wanted, uri, resumed)
+    return Asked(
+        spec=from_options.spec_of(options),
+        hosts=tuple(hosts),
+        wanted=wanted_accelerator(options.accel or "auto"),
+        uri=choice("--connect", options.connect or connection.EMBED, connection.URIS),
+        seed=seed,
+        reboots=bool(options.allow_reboot),
+        share_rounds=bool(options.share_rounds),
+        ssh_config=options.ssh_config,
+        results=results,
+        resumed=resumed,
+        command=("ptilab", "run", *options.argv()),
+    )
 
 
 def request_of(asked: Asked, hosts: Sequence[Host] = ()) -> Request:
     """`hosts` are those of --host, as they were found; without any, the lab runs here."""
-    options, resumed = asked.options, asked.resumed
+    resumed, cpu_count = asked.resumed, None
     if hosts := resumed.info.hosts if resumed else hosts:
         emulated = any(host.accelerator is Accelerator.TCG for host in hosts)
         chosen = Accelerator.TCG if emulated else Accelerator.KVM
-        plan = planned.plan_of(options, chosen, min(host.facts.cpus for host in hosts))
+        cpu_count = min(host.facts.cpus for host in hosts)
     else:
         chosen = accelerator.choose(asked.wanted).accelerator
-        plan = planned.plan_of(options, chosen)
-    _refuse_unfit(plan, options)
-    drawn = options.seed or str(secrets.randbelow(10**6))
-    seed = whole_number("--seed", drawn, 0, 2**32)
-
-    if resumed:
-        resume.refuse_changed_plan(resumed.info, plan, seed)
-        results = resumed.path
-    else:
-        results = Path(options.results).expanduser() if options.results else folder.dated_path()
-    again = replace(options, seed=str(seed), results=None, resume=None)
-    return Request(asked, plan, seed, chosen, results, ("ptilab", "run", *again.argv()))
+    plan = planner.plan_of(asked.spec, chosen, cpu_count, reboots=asked.reboots)
+    continued = resume.continued(resumed, plan, asked.spec, asked.seed) if resumed else None
+    plan = continued.plan if continued else plan
+    _refuse_unfit(plan, asked)
+    return Request(asked, plan, chosen, continued)
 
 
-def _refuse_unfit(plan: Plan, options: Options) -> None:
-    if options.allow_reboot and not plan.varies_host:
+def _refuse_unfit(plan: Plan, asked: Asked) -> None:
+    if asked.reboots and not plan.varies_host:
         raise InputError(
             "--allow-reboot has nothing to do, as this run leaves the host's PTI as it is",
             "leave it out",
         )
-    if plan.varies_host and plan.until_settled and not options.allow_reboot:
+    if plan.varies_host and plan.until_settled and not asked.reboots:
         raise InputError(
-            "--rounds auto needs both of the host's PTI states in every round",
-            "give a number of rounds, or add --host and --allow-reboot",
+            "running until there is an answer needs both of the host's PTI states in every round",
+            "give a number of --rounds, or add --host and --allow-reboot",
         )
-    if options.host and any(each.image for each in plan.configurations):
+    if asked.hosts and any(each.image for each in plan.configurations):
         raise InputError(
             "a cloud image is not copied to other hosts",
             "run the lab on each host, and join the folders with `ptilab merge`",

@@ -1,10 +1,14 @@
-"""A run may be completed only as it began: otherwise its pairs would compare unlike things."""
+"""A run may go on only as it began: otherwise its pairs would compare unlike things."""
 
+import math
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from ptilab.errors import InputError
 from ptilab.model import Host, Plan, RunInfo
+from ptilab.plan.options import Options
+from ptilab.plan.spec import Spec
 from ptilab.store import fingerprint
 from ptilab.store.folder import RunFolder
 
@@ -23,11 +27,53 @@ def find(results: str | None) -> RunFolder:
     return found
 
 
-def refuse_changed_plan(began: RunInfo, plan: Plan, seed: int) -> None:
-    then = fingerprint.of_plan(began.plan) | {"seed": began.seed}
-    _refuse("plan", then, fingerprint.of_plan(plan) | {"seed": seed})
-    if plan != began.plan:
+def options_of(given: Options, began: RunInfo) -> Options:
+    """`given`, filled in from those that the run began with."""
+    stored = Options.parse(began.command)
+    if given.rounds or given.time_budget:
+        stored = replace(stored, rounds=None, time_budget=None)
+    # Permission to reboot is given each time: the hosts may have other work by now.
+    return given.over(replace(stored, allow_reboot=None))
+
+
+def continued(stored: RunFolder, plan: Plan, spec: Spec, seed: int) -> RunInfo:
+    """The run's description from here on: as it is, or extended by more rounds or time."""
+    began, old = stored.info, stored.info.plan
+    like_old = replace(
+        plan,
+        rounds=old.rounds,
+        until_settled=old.until_settled,
+        budget_seconds=old.budget_seconds,
+        # What the lab chooses by itself stays as it was chosen then.
+        in_turns=old.in_turns and plan.in_turns,
+        comparisons=plan.comparisons if spec.contrasts else old.comparisons,
+    )
+    then = fingerprint.of_plan(old) | {"seed": began.seed}
+    _refuse("plan", then, fingerprint.of_plan(like_old) | {"seed": seed})
+    if like_old != old:
         _refuse("plan", {"configurations": "one set of settings"}, {"configurations": "another"})
+    new = replace(
+        old,
+        rounds=max(plan.rounds, old.rounds) if plan.until_settled else plan.rounds,
+        until_settled=plan.until_settled,
+        budget_seconds=plan.budget_seconds,
+    )
+    if new == old or not (spec.rounds or spec.time_budget):
+        return began
+    from ptilab.analysis.stopping import extended
+
+    run = stored.load()
+    least = (
+        max((each.round for each in run.records), default=0) if old.until_settled else old.rounds
+    )
+    if new.rounds < least or (new.budget_seconds or math.inf) < (old.budget_seconds or 0):
+        raise InputError(
+            "a run can be extended, but not cut short",
+            f"ask for more than {least} rounds, or for more time than it had",
+        )
+    minutes = spec.time_budget and f"{spec.time_budget:g}"
+    again = replace(Options.parse(began.command), rounds=spec.rounds, time_budget=minutes or None)
+    return replace(extended(run, new), command=("ptilab", "run", *again.argv()))
 
 
 def refuse_other_hosts(began: RunInfo, names: Iterable[str]) -> None:

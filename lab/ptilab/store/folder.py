@@ -69,9 +69,13 @@ class RunFolder:
             raise InputError(
                 f"cannot create {path}: {error.strerror}", "name a folder that you may write to"
             ) from error
+        return cls(path, info).described(info)
+
+    def described(self, info: RunInfo) -> Self:
+        """Write `run.json`: when a run begins, and again when it is extended."""
         document = {"format": FORMAT, **_INFO.dump_python(info, mode="json")}
-        write_atomically(path / "run.json", json.dumps(document, indent=1).encode())
-        return cls(path, info)
+        write_atomically(self.path / "run.json", json.dumps(document, indent=1).encode())
+        return replace(self, info=info)
 
     @classmethod
     def open(cls, path: Path) -> Self:
@@ -122,6 +126,10 @@ class RunFolder:
             return f"{host}@"
         # Two names may look alike once they are made safe.
         return f"{_safe(host).lstrip('.')[:60]}-{hashlib.sha256(host.encode()).hexdigest()[:8]}@"
+
+    def console_log(self, record: BootRecord) -> Path:
+        folder, stem = self._place(record)
+        return folder / f"{stem}.console.log"
 
     def attachments(self, record: BootRecord) -> tuple[bytes, str]:
         """The console log and the domain XML that `save` stored, where they still are."""

@@ -9,8 +9,8 @@ from ptilab import paths
 from ptilab.errors import CommandError
 from ptilab.machine import Machine
 from ptilab.model import Host, MachineFacts, PtiMode
-from ptilab.run.launcher import Launcher
-from ptilab.run.visit import Visit
+from ptilab.run.boot import RunningBoot
+from ptilab.run.lab import Lab
 from ptilab.teach import tlb
 from ptilab.teach.figures import CPU_MODEL, Calls, Loads, ModelBoot, Pair, State
 from ptilab.virt.hypervisor import Guest
@@ -50,29 +50,29 @@ def time_loop(machine: Machine, seconds: float, jobs: Sequence[str]) -> list[Tim
 class Guests:
     """A `figures.Source`. `doing` is told what takes the time."""
 
-    def __init__(self, launcher: Launcher, doing: Callable[[str], None]) -> None:
-        self._launcher = launcher
+    def __init__(self, lab: Lab, doing: Callable[[str], None]) -> None:
+        self._lab = lab
         self._doing = doing
         self._repeats: list[Pair[float]] = []
         # With the image's compiler but at the host's speed.
-        with launcher.machines.image.on_host() as sandbox:
+        with lab.image.on_host() as sandbox:
             self._program = compile_loop(sandbox)
 
     @property
     def host(self) -> Host:
-        return self._launcher.host
+        return self._lab.host
 
     def states(self) -> Pair[State]:
-        def read(visit: Visit, _compute_ns: float) -> State:
-            log = _guest(visit).check(["dmesg", "--notime"]).text.splitlines()
-            return State(_facts(visit), tuple(line for line in log if "tables isolation" in line))
+        def read(boot: RunningBoot, _compute_ns: float) -> State:
+            log = _guest(boot).check(["dmesg", "--notime"]).text.splitlines()
+            return State(_facts(boot), tuple(line for line in log if "tables isolation" in line))
 
         return self._pair("reading the kernel's log", read)
 
     def calls(self) -> Pair[Calls]:
-        def count(visit: Visit, _compute_ns: float) -> Calls:
-            guest = _guest(visit)
-            accelerator = self._launcher.machines.hypervisor.accelerator
+        def count(boot: RunningBoot, _compute_ns: float) -> Calls:
+            guest = _guest(boot)
+            accelerator = self._lab.hypervisor.accelerator
             (timing,), events = tlb.counted(
                 guest, accelerator, lambda: time_loop(guest, 2, [_BARE_CALL])
             )
@@ -81,11 +81,11 @@ class Guests:
         return self._pair("timing getppid", count)
 
     def loads(self) -> Pair[Loads]:
-        def sweep(visit: Visit, compute_ns: float) -> Loads:
+        def sweep(boot: RunningBoot, compute_ns: float) -> Loads:
             jobs = [f"1:0:{steps}" for steps in _STEPS] + [f"1:{pages}:0" for pages in _PAGES]
-            times = [timing.ns for timing in time_loop(_guest(visit), 0.6, jobs)]
-            visit.measure(catalog.named("fio"))
-            metrics = visit.record.measurements[0].metrics
+            times = [timing.ns for timing in time_loop(_guest(boot), 0.6, jobs)]
+            boot.measure(catalog.named("fio"))
+            metrics = boot.record.measurements[0].metrics
             return Loads(
                 by_work=tuple(times[: len(_STEPS)]),
                 by_pages=dict(zip(_PAGES, times[len(_STEPS) :], strict=True)),
@@ -97,37 +97,37 @@ class Guests:
 
     def model(self, name: str) -> ModelBoot:
         self._doing(f"booting {name} with pti=on")
-        with self._launcher.guest(name, PtiMode.ON) as visit:
-            (timing,) = time_loop(self._equipped(visit), 1, [_BARE_CALL])
-            return ModelBoot(name, _facts(visit), timing.ns)
+        with self._lab.guest(name, PtiMode.ON) as boot:
+            (timing,) = time_loop(self._equipped(boot), 1, [_BARE_CALL])
+            return ModelBoot(name, _facts(boot), timing.ns)
 
     def repeats(self) -> tuple[Pair[float], ...]:
         return tuple(self._repeats)
 
-    def _pair(self, activity: str, measure: Callable[[Visit, float], T]) -> Pair[T]:
+    def _pair(self, activity: str, measure: Callable[[RunningBoot, float], T]) -> Pair[T]:
         """Every guest also times the compute loop, so that the last step has repeats to show."""
         computed, results = [], []
         for pti in (PtiMode.OFF, PtiMode.ON):
             self._doing(f"booting {CPU_MODEL} with pti={pti}")
-            with self._launcher.guest(CPU_MODEL, pti) as visit:
+            with self._lab.guest(CPU_MODEL, pti) as boot:
                 self._doing(f"pti={pti}: {activity}")
-                (timing,) = time_loop(self._equipped(visit), 0.6, [_COMPUTE])
+                (timing,) = time_loop(self._equipped(boot), 0.6, [_COMPUTE])
                 computed.append(timing.ns)
-                results.append(measure(visit, timing.ns))
+                results.append(measure(boot, timing.ns))
         self._repeats.append(Pair(*computed))
         return Pair(*results)
 
-    def _equipped(self, visit: Visit) -> Guest:
-        guest = _guest(visit)
+    def _equipped(self, boot: RunningBoot) -> Guest:
+        guest = _guest(boot)
         guest.check(["install", "/dev/stdin", _LOOP], stdin=self._program)
         return guest
 
 
-def _guest(visit: Visit) -> Guest:
-    assert visit.guest is not None
-    return visit.guest
+def _guest(boot: RunningBoot) -> Guest:
+    assert boot.guest is not None
+    return boot.guest
 
 
-def _facts(visit: Visit) -> MachineFacts:
-    assert visit.record.facts is not None
-    return visit.record.facts
+def _facts(boot: RunningBoot) -> MachineFacts:
+    assert boot.record.facts is not None
+    return boot.record.facts

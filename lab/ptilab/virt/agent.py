@@ -29,10 +29,19 @@ class AgentMachine(Machine):
     def run(
         self, argv: Sequence[str], *, stdin: bytes = b"", timeout: float = DEFAULT_TIMEOUT
     ) -> Completed:
+        if not argv or not argv[0]:
+            raise ValueError("a command needs a name")
+        return self._ask(argv, stdin, timeout)
+
+    def script(self, text: str, *arguments: str, timeout: float = DEFAULT_TIMEOUT) -> Completed:
+        return self._ask(["", text, *arguments], b"", timeout)
+
+    def _ask(self, argv: Sequence[str], stdin: bytes, timeout: float) -> Completed:
         if self._failure:
             raise self._failure
-        if not argv or any("\0" in argument for argument in argv):
-            raise ValueError("a command needs a name, and cannot hold a NUL")
+        if any("\0" in argument for argument in argv):
+            raise ValueError("a command cannot hold a NUL")
+        asked = f"`{argv[0]}`" if argv[0] else "the lab"
         debug.command(self._what, argv)
         fields = [str(len(stdin)), str(len(argv)), *argv]
         self._deadline = time.monotonic() + timeout
@@ -41,11 +50,11 @@ class AgentMachine(Machine):
             self._channel.sendall("".join(f"{field}\0" for field in fields).encode() + stdin)
             return self._answer()
         except TimeoutError:
-            cause = f"{self._what} hung: no answer to `{argv[0]}` within {timeout:g} s"
+            cause = f"{self._what} hung: no answer to {asked} within {timeout:g} s"
         except (OSError, EOFError):
-            cause = f"{self._what} stopped before it answered `{argv[0]}`"
+            cause = f"{self._what} stopped before it answered {asked}"
         except ValueError as error:
-            cause = f"{self._what} answered `{argv[0]}` with {error}"
+            cause = f"{self._what} answered {asked} with {error}"
         self._failure = MachineError(cause, _FIX)
         raise self._failure
 

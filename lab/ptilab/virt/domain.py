@@ -115,12 +115,8 @@ def render(
     if spec.kernel is None:
         _boot_from_disk(root)
     if spec.pinning:
-        tune = Element("cputune")
-        root.insert(list(root).index(_find(root, "vcpu")) + 1, tune)  # where the schema wants it
-        for vcpu, cpu in enumerate(spec.pinning.vcpus):
-            SubElement(tune, "vcpupin", vcpu=str(vcpu), cpuset=str(cpu))
-        if spec.pinning.others:
-            SubElement(tune, "emulatorpin", cpuset=",".join(map(str, spec.pinning.others)))
+        cpus = sorted((*spec.pinning.vcpus, *spec.pinning.others))  # until `Guest.pin`
+        _find(root, "vcpu").set("cpuset", ",".join(map(str, cpus)))
     return root
 
 

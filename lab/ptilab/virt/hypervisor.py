@@ -1,4 +1,4 @@
-"""Starts guests one at a time, and leaves nothing of them behind."""
+"""Starts guests, and leaves nothing of them behind."""
 
 import contextlib
 import json
@@ -6,7 +6,7 @@ import os
 import socket
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -20,8 +20,11 @@ from ptilab.virt.agent import AgentMachine
 from ptilab.virt.console import Console
 from ptilab.virt.domain import Disk, GuestSpec
 from ptilab.virt.image.disks import make_overlay
+from ptilab.virt.pinning import Pinning
 
 BOOT_DEADLINE_SECONDS = 180.0
+
+_DOCTOR = "run `ptilab doctor`"
 
 
 class Guest(AgentMachine):
@@ -51,14 +54,24 @@ class Guest(AgentMachine):
 
     def wait_until_ready(self, deadline: float = BOOT_DEADLINE_SECONDS) -> float:
         """Seconds from the start to the first command's answer."""
-        try:
-            self.check(["true"], timeout=deadline)
-        except MachineError as error:
-            cause = error.cause.replace("`true`", "its first command")
-            if self.dropped_features:
-                cause += f"; this host cannot give its CPU {', '.join(self.dropped_features)}"
-            raise MachineError(cause, error.fix) from error
+        self.script(":", timeout=deadline)
         return time.monotonic() - self._started
+
+    def pin(self, pinning: Pinning) -> None:
+        """A guest boots on any of the lab's CPUs, so that several can boot at once."""
+        libvirt = connection.library()
+
+        def mask(cpus: Sequence[int]) -> tuple[bool, ...]:
+            return tuple(cpu in cpus for cpu in range(max(cpus) + 1))
+
+        try:
+            if pinning.others:
+                self._handle.pinEmulator(mask(pinning.others), libvirt.VIR_DOMAIN_AFFECT_LIVE)
+            for vcpu, cpu in enumerate(pinning.vcpus):
+                self._handle.pinVcpuFlags(vcpu, mask([cpu]), libvirt.VIR_DOMAIN_AFFECT_LIVE)
+            self.live_xml = self._handle.XMLDesc()
+        except libvirt.libvirtError as error:
+            raise MachineError(f"the guest could not be pinned: {error}", _DOCTOR) from error
 
     def qmp(self, command: str, **arguments: object) -> Any:  # noqa: ANN401
         """Ask QEMU's monitor."""
@@ -89,12 +102,12 @@ class Hypervisor:
         handle = guest = None
         cleanup = contextlib.ExitStack()
         try:
-            disks = tuple(cleanup.enter_context(_throwaway(disk)) for disk in spec.disks)
+            sockets = leftovers.guest_dir(identity)
+            disks = tuple(cleanup.enter_context(_throwaway(disk, identity)) for disk in spec.disks)
             # QEMU connects to the lab's sockets, so the console is heard from its first byte.
-            agent = cleanup.enter_context(_listener("agent.sock"))
-            serial = cleanup.enter_context(_listener("console.sock"))
-            xml = self._xml(replace(spec, disks=disks), identity)
-            leftovers.note_guest(identity)
+            agent = cleanup.enter_context(_listener(sockets / "agent.sock"))
+            serial = cleanup.enter_context(_listener(sockets / "console.sock"))
+            xml = self._xml(replace(spec, disks=disks), identity, sockets)
             try:
                 # Transient and under a new UUID, so no other domain can be touched.
                 handle = link.createXML(xml, 0)
@@ -113,17 +126,13 @@ class Hypervisor:
                 if handle and self.uri != connection.EMBED:
                     with contextlib.suppress(libvirt.libvirtError):  # it may have ended by itself
                         handle.destroy()
-                leftovers.end_noted_guest()
+                leftovers.end_guest(identity)
                 if guest:
                     guest.console.finish()
 
-    def _xml(self, spec: GuestSpec, identity: str) -> str:
+    def _xml(self, spec: GuestSpec, identity: str, sockets: Path) -> str:
         root = domain.render(
-            spec,
-            self.accelerator,
-            name=f"ptilab-{identity[:8]}",
-            uuid=identity,
-            sockets=paths.runtime_dir(),
+            spec, self.accelerator, name=f"ptilab-{identity[:8]}", uuid=identity, sockets=sockets
         )
         if self.uri == connection.SYSTEM:
             self._run_as_this_user(root)
@@ -156,11 +165,11 @@ def opened(accelerator: Accelerator, uri: str = connection.EMBED) -> Iterator[Hy
 
 
 @contextlib.contextmanager
-def _throwaway(disk: Disk) -> Iterator[Disk]:
+def _throwaway(disk: Disk, identity: str) -> Iterator[Disk]:
     if not disk.overlay:
         yield disk
         return
-    overlay = leftovers.scratch_dir() / f"{disk.serial}.qcow2"
+    overlay = leftovers.scratch_dir() / f"{disk.serial}-{identity[:8]}.qcow2"
     try:
         make_overlay(disk.path, disk.format, overlay)
         yield Disk(overlay, disk.serial, format="qcow2", cache="unsafe")
@@ -169,14 +178,9 @@ def _throwaway(disk: Disk) -> Iterator[Disk]:
 
 
 @contextlib.contextmanager
-def _listener(name: str) -> Iterator[socket.socket]:
-    path: Path = paths.runtime_dir() / name
-    path.unlink(missing_ok=True)
+def _listener(path: Path) -> Iterator[socket.socket]:
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(str(path))
         listener.listen(1)
         listener.settimeout(30)
-        try:
-            yield listener
-        finally:
-            path.unlink(missing_ok=True)
+        yield listener

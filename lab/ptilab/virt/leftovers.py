@@ -9,30 +9,29 @@ from pathlib import Path
 
 from ptilab import paths
 
+_GUEST = "guest-"
+
 
 def scratch_dir() -> Path:
     """Overlays and fio's disk: in the cache, because /tmp is often memory."""
     return paths.cache_dir() / "scratch"
 
 
-def _guest_note() -> Path:
-    return paths.runtime_dir() / "guest"
+def guest_dir(uuid: str) -> Path:
+    """For a guest's sockets. Made before the guest starts, it also notes that there may be one."""
+    path = paths.runtime_dir() / f"{_GUEST}{uuid}"
+    path.mkdir(mode=0o700)
+    return path
 
 
-def note_guest(uuid: str) -> None:
-    """Called before a guest starts, so that there is no moment when it is unaccounted for."""
-    _guest_note().write_text(uuid)
-
-
-def end_noted_guest() -> None:
-    """End the QEMU that was started with the noted UUID, and no other process."""
-    with contextlib.suppress(FileNotFoundError):
-        mark = b"\0-uuid\0" + _guest_note().read_bytes() + b"\0"
-        for cmdline in Path("/proc").glob("[0-9]*/cmdline"):
-            with contextlib.suppress(OSError):
-                if mark in cmdline.read_bytes():
-                    _kill(int(cmdline.parent.name))
-        _guest_note().unlink()
+def end_guest(uuid: str) -> None:
+    """End the QEMU that was started with this UUID, and no other process."""
+    mark = f"\0-uuid\0{uuid}\0".encode()
+    for cmdline in Path("/proc").glob("[0-9]*/cmdline"):
+        with contextlib.suppress(OSError):
+            if mark in cmdline.read_bytes():
+                _kill(int(cmdline.parent.name))
+    shutil.rmtree(paths.runtime_dir() / f"{_GUEST}{uuid}", ignore_errors=True)
 
 
 def _kill(pid: int) -> None:
@@ -48,7 +47,8 @@ def _kill(pid: int) -> None:
 
 def clear() -> None:
     """Only with the host's lock held: what is here then belongs to no living lab."""
-    end_noted_guest()
+    for noted in paths.runtime_dir().glob(f"{_GUEST}*"):
+        end_guest(noted.name.removeprefix(_GUEST))
     shutil.rmtree(scratch_dir(), ignore_errors=True)
     for root in paths.runtime_dir().glob("virt-*"):
         if not Path("/proc", root.name.removeprefix("virt-")).exists():

@@ -11,6 +11,9 @@ from ptilab.model import Measurement, Profile
 
 FILES = paths.shipped("images") / "workloads"
 
+# A measurement after each slice of a job, and None after any other step, such as a warm-up.
+Steps = Iterator[Measurement | None]
+
 
 @dataclass(frozen=True)
 class Bench:
@@ -29,6 +32,12 @@ class Bench:
     nvme_disk: str | None = None  # an emulated NVMe drive that the lab made, to overwrite
     extras_dir: str | None = None  # holds a folder for each layer of virt.image.extras
     explaining: bool = False  # this pass runs under perf, and its timings are thrown away
+    in_turns: bool = False  # other machines are alive, and wait for their turn
+
+    def slices(self, seconds: float, each: float) -> list[float]:
+        """`seconds` of work in an even number of slices of about `each`, or whole if alone."""
+        count = 2 * max(1, round(seconds / each / 2)) if self.in_turns else 1
+        return [seconds / count] * count
 
     @contextlib.contextmanager
     def finally_running(self, argv: Sequence[str]) -> Iterator[None]:
@@ -57,7 +66,8 @@ class Workload:
     name: str
     summary: str
     # Raises `UnavailableError` where the bench lacks something, `CommandError` where it fails.
-    run: Callable[[Bench], Iterator[Measurement]]
+    # Wherever it yields, another machine may take its turn, so it must leave its own idle.
+    run: Callable[[Bench], Steps]
     programs: tuple[str, ...] = ()  # that the machine must have
     packages: tuple[str, ...] = ()  # Debian packages that join the image only for this workload
     needs_kernel_tree: bool = False
@@ -68,6 +78,15 @@ class Workload:
     prepares: tuple[str, ...] = ()
     jobs: tuple[str, ...] = ()  # that may follow its name after colons, as in fio:memory:nvme
     chosen_jobs: tuple[str, ...] = ()
+    job_options: tuple[str, ...] = ()  # those of `jobs` that only add to the others
     with_jobs: "Callable[[tuple[str, ...]], Workload] | None" = None
     # Roughly how long one boot spends on it, by profile and whether emulated: for the forecast.
     seconds: Callable[[Profile, bool], float] = lambda _profile, _emulated: 10.0
+
+    def parts(self) -> "dict[str | None, Workload]":
+        """Each job as a workload of its own, by name; under None where it has no jobs."""
+        if self.with_jobs is None:
+            return {None: self}
+        options = tuple(job for job in self.chosen_jobs if job in self.job_options)
+        jobs = (job for job in self.chosen_jobs if job not in options)
+        return {job: self.with_jobs((job, *options)) for job in jobs}

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping
 
 from ptilab import workloads
 from ptilab.errors import InputError, unknown
+from ptilab.model import Plan
+from ptilab.workloads import own
 from ptilab.workloads.base import Workload
 
 DEFAULT = ("kernel-build", "fio", "syscall")
@@ -44,3 +46,9 @@ def chosen(asked: Iterable[str]) -> list[Workload]:
         workload = named(each)
         jobs.setdefault(workload.name, []).extend(workload.chosen_jobs)
     return [named(":".join([name, *its])) for name, its in jobs.items()]
+
+
+def of_plan(plan: Plan) -> list[Workload]:
+    """The lab's, then the plan's own."""
+    theirs = {each.name: own.workload(each) for each in plan.own_workloads}
+    return [*chosen(name for name in plan.workloads if name not in theirs), *theirs.values()]

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ptilab.errors import CommandError, InputError, UnavailableError
 from ptilab.model import Explanation, Profile
+from ptilab.workloads import turns
 from ptilab.workloads.base import Bench, Workload
 
 PACKAGES = ("linux-perf",)
@@ -15,9 +16,11 @@ def run(
 ) -> Iterator[Explanation]:
     """A failure here must not cost the boot its timings, so it only goes to `note`."""
     # The quick profile gives samples enough, and a whole kernel build would give gigabytes.
-    untimed = replace(bench, explaining=True, profile=Profile.QUICK, kernel_config=None)
+    untimed = replace(
+        bench, explaining=True, in_turns=False, profile=Profile.QUICK, kernel_config=None
+    )
     try:
-        for measurement in workload.run(untimed):
+        for measurement in turns.whole(workload, untimed):
             if measurement.explanation:
                 yield measurement.explanation
     except (UnavailableError, CommandError, InputError) as error:

@@ -11,7 +11,7 @@ from ptilab.errors import CommandError, InputError, UnavailableError
 from ptilab.model import Measurement, Profile
 from ptilab.readers import fio as reader
 from ptilab.workloads import fio_calls, meter
-from ptilab.workloads.base import Bench, Workload
+from ptilab.workloads.base import Bench, Steps, Workload
 
 NAME = "fio"
 COUNT_CALLS = "count-calls"  # not a job of its own: it adds the counts to the others
@@ -19,6 +19,7 @@ COUNT_CALLS = "count-calls"  # not a job of its own: it adds the counts to the o
 # Seconds of warm-up and of measurement, for each direction.
 _TIMES = {Profile.QUICK: (0.25, 1.5), Profile.FULL: (2.0, 15.0)}
 _KVM_QUICK_TIMES = (1.0, 4.0)
+_SLICE_SECONDS = 0.4  # of each direction; fio takes about as long to start under emulation
 _MEMORY_FILE_MIB = 32
 # Low enough for an emulated guest with PTI, or a cloud disk, to keep up.
 _EMULATED_IOPS, _IOPS = 500, 2000
@@ -58,22 +59,13 @@ _JOBS = {
 }
 
 
-def _run(jobs: tuple[_Job, ...], counting: bool, bench: Bench) -> Iterator[Measurement]:
-    """A job that this machine cannot run does not cost the others their turn."""
-    left_out: dict[str, list[str]] = {}
+def _run(jobs: tuple[_Job, ...], counting: bool, bench: Bench) -> Steps:
     for job in jobs:
         if job.device is _Device.DISK and not bench.scratch_disk:
             continue  # whoever set up the bench has said why there is none
-        try:
-            with _opened(bench, job.device) as path:
-                measurement = _measure(bench, job, path, counting)
-        except UnavailableError as error:
-            left_out.setdefault(error.cause, []).append(job.name)
-        else:
-            yield measurement
-    if left_out:
-        reasons = (f"for {', '.join(names)}, {why}" for why, names in left_out.items())
-        raise UnavailableError("; ".join(reasons), "choose other jobs")
+        with _opened(bench, job.device) as path:
+            yield None
+            yield from _measure(bench, job, path, counting)
 
 
 @contextlib.contextmanager
@@ -102,7 +94,7 @@ def _times(profile: Profile, emulated: bool) -> tuple[float, float]:
     return _KVM_QUICK_TIMES if profile is Profile.QUICK and not emulated else _TIMES[profile]
 
 
-def _measure(bench: Bench, job: _Job, path: str, counting: bool) -> Measurement:
+def _measure(bench: Bench, job: _Job, path: str, counting: bool) -> Steps:
     escaped = path.replace(":", r"\:")  # to fio a colon separates files
     fio = ["fio", "--output-format=json", "--eta=never", f"--filename={escaped}"]
     fio += [f"--direct={int(job.device is not _Device.MEMORY)}", "--allow_file_create=0"]
@@ -110,16 +102,33 @@ def _measure(bench: Bench, job: _Job, path: str, counting: bool) -> Measurement:
     # Left alone, fio reads the TSC itself only where it is invariant: on the host and with
     # host-passthrough, but not with a named model. Every machine must do the same work.
     fio += ["--clocksource=clock_gettime", "--disk_util=0"]
-    limit = _EMULATED_IOPS if bench.emulated else _IOPS
     if job.mode is not _Mode.FLAT_OUT:
+        limit = _limit(bench)
         fio.append(f"--rate_iops={limit}" if job.mode is _Mode.LIMITED else "--gtod_reduce=1")
 
     ramp, runtime = _times(bench.profile, bench.emulated)
-    argv = [*fio, "--time_based", f"--ramp_time={ramp * 1000:.0f}ms"]
-    argv += [f"--runtime={runtime * 1000:.0f}ms"]
-    argv += ["--name=read", "--rw=randread", "--name=write", "--rw=randwrite", "--stonewall"]
+    lengths = bench.slices(runtime, _SLICE_SECONDS)
+    # Under strace a limited job would never sleep.
+    counting = counting and job.mode is not _Mode.LIMITED and not bench.explaining
+    for place, length in enumerate(lengths, 1):
+        argv = [*fio, "--time_based", f"--ramp_time={ramp / len(lengths) * 1000:.0f}ms"]
+        argv += [f"--runtime={length * 1000:.0f}ms"]
+        argv += ["--name=read", "--rw=randread", "--name=write", "--rw=randwrite", "--stonewall"]
+        last = place == len(lengths)
+        measured = _slice(bench, job, argv, timeout=120 + 4 * length, counted=last)
+        if counting and last:
+            counts = fio_calls.count(bench, fio)
+            measured = replace(measured, metrics=(*measured.metrics, *counts))
+        yield measured
+
+
+def _limit(bench: Bench) -> int:
+    return _EMULATED_IOPS if bench.emulated else _IOPS
+
+
+def _slice(bench: Bench, job: _Job, argv: list[str], timeout: float, counted: bool) -> Measurement:
     try:
-        done = meter.timed(bench, argv, timeout=120 + 4 * runtime)
+        done = meter.timed(bench, argv, timeout=timeout, counted=counted)
     except CommandError as error:
         if job.engine != "psync" and any(sign in error.cause for sign in _NO_ENGINE):
             raise UnavailableError(f"this machine allows no {job.engine}", "use psync") from error
@@ -132,11 +141,9 @@ def _measure(bench: Bench, job: _Job, path: str, counting: bool) -> Measurement:
 
     if job.mode is _Mode.LIMITED:
         measured = replace(measured, main_metric="read_cpu_us_per_io")
-        if slower < 0.9 * limit:
-            missed = f"{job.name} reached only {slower:.0f} of its {limit} IOPS"
+        if slower < 0.9 * _limit(bench):
+            missed = f"{job.name} reached less than 90% of its {_limit(bench)} IOPS"
             measured = replace(measured, warnings=(*measured.warnings, missed))
-    elif counting and not bench.explaining:  # under strace a limited job would never sleep
-        measured = replace(measured, metrics=(*measured.metrics, *fio_calls.count(bench, fio)))
     return done.completing(replace(measured, workload=NAME, variant=job.name))
 
 
@@ -162,6 +169,7 @@ def _with_jobs(names: tuple[str, ...]) -> Workload:
         needs_nvme_disk=any(job.device is _Device.NVME for job in jobs),
         jobs=(*_JOBS, COUNT_CALLS),
         chosen_jobs=names,
+        job_options=(COUNT_CALLS,),
         with_jobs=_with_jobs,
         seconds=seconds,
     )

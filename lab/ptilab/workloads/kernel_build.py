@@ -1,14 +1,13 @@
 """Kbuild on Linux's own source: mostly the compiler's time, so a weak detector of PTI's cost."""
 
 import hashlib
-from collections.abc import Iterator
 from dataclasses import replace
 
 from ptilab.errors import UnavailableError
-from ptilab.model import Measurement, Profile
+from ptilab.model import Profile
 from ptilab.readers import times
-from ptilab.workloads import meter
-from ptilab.workloads.base import FILES, Bench, Workload
+from ptilab.workloads import meter, paused
+from ptilab.workloads.base import FILES, Bench, Steps, Workload
 
 # A whole kernel takes hours under emulation. The script builds in lib/ only.
 TARGETS = ("lib/list_sort.o", "lib/llist.o", "lib/rbtree.o", "lib/sort.o")
@@ -17,7 +16,7 @@ _HOUR = 3600
 _ROUGH_SECONDS = {Profile.QUICK: (90, 20), Profile.FULL: (900, 10 * _HOUR)}  # on KVM, emulated
 
 
-def run(bench: Bench) -> Iterator[Measurement]:
+def run(bench: Bench) -> Steps:
     if bench.kernel_tree is None:
         raise UnavailableError(
             "it needs the lab's prepared Linux source",
@@ -46,8 +45,19 @@ def run(bench: Bench) -> Iterator[Measurement]:
         bench.machine.check([*script, "prepare", *terms], stdin=config, timeout=deadline)
 
     with bench.finally_running(["rm", "-rf", objects]):
-        done = meter.timed(bench, [*script, "build", *terms], timeout=deadline, before=prepare)
+        build = [*script, "build", *terms]
+        if bench.in_turns:
+            prepare()
+            yield None
+            done, seconds = yield from paused.timed(bench, build, timeout=deadline)
+        else:
+            done, seconds = meter.timed(bench, build, timeout=deadline, before=prepare), None
     (timed,) = times.read(done.text)
+    if seconds:  # the build's own clock also ran while it was paused
+        metrics = (
+            replace(m, value=seconds) if m.name == timed.main_metric else m for m in timed.metrics
+        )
+        timed = replace(timed, metrics=tuple(metrics))
     yield done.completing(
         replace(timed, workload=WORKLOAD.name, variant=variant, settings=settings)
     )

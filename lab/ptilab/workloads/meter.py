@@ -42,8 +42,12 @@ def timed(
     *,
     timeout: float = DEFAULT_TIMEOUT,
     before: Callable[[], None] = lambda: None,
+    counted: bool = True,
 ) -> Timed:
-    """Under --explain the command runs twice, and `before` ahead of each run."""
+    """Under --explain the command runs twice, and `before` ahead of each run.
+
+    Reading the kernel's counters takes three more processes, so a short slice is not `counted`.
+    """
 
     def run(wrapper: Sequence[str]) -> str:
         before()
@@ -58,6 +62,8 @@ def timed(
     if bench.explaining:
         text, explanation = perf.watch(bench, run)
         return Timed(text, explanation=explanation)
+    if not counted:
+        return Timed(run(()))
     said = run(["sh", "-c", (FILES / "meter.sh").read_text(), "meter", _MARK])
     text, *readings = said.rsplit(f"\n{_MARK}\n", 2)
     return Timed(text, activity(*readings) if len(readings) == 2 else ())

@@ -1,11 +1,9 @@
 """MongoDB replaces, then finds, single documents of 1 KB, with its data in memory."""
 
-from collections.abc import Iterator
-
 from ptilab.errors import UnavailableError
 from ptilab.model import Direction, Measurement, Metric
 from ptilab.workloads import meter, prepared, server
-from ptilab.workloads.base import Bench, Workload
+from ptilab.workloads.base import Bench, Steps, Workload
 
 LAYER = "mongodb"
 
@@ -13,7 +11,7 @@ _CLIENT = "mongo-load.c"
 _CONNECTIONS = "4"
 
 
-def run(bench: Bench) -> Iterator[Measurement]:
+def run(bench: Bench) -> Steps:
     if bench.machine.run(["grep", "-qw", "avx", "/proc/cpuinfo"]).returncode:
         raise UnavailableError(
             "MongoDB needs AVX, which this CPU model lacks", "use Haswell or a later model"
@@ -32,18 +30,18 @@ def run(bench: Bench) -> Iterator[Measurement]:
         argv += ["--nounixsocket", "--noscripting", "--wiredTigerCacheSizeGB=0.25"]
         return [*argv, "--setParameter=diagnosticDataCollectionEnabled=false"]
 
-    measurements = []
     with (
         bench.folder("mongodb") as folder,
         server.listening(bench, folder, "mongod", argv_for, "Waiting for connections") as port,
     ):
+        yield None
+        settings = {"connections": _CONNECTIONS, "seconds": seconds}
         for job in ("write", "read"):
-            done = meter.timed(bench, [client, seconds, job, str(port), _CONNECTIONS])
-            rate = Metric(f"{job}s_per_second", prepared.rate(done.text), "1/s", Direction.HIGHER)
-            settings = {"connections": _CONNECTIONS, "seconds": seconds}
-            measured = Measurement(WORKLOAD.name, job, (rate,), rate.name, settings)
-            measurements.append(done.completing(measured))
-    yield from measurements
+            for length in bench.slices(float(seconds), server.SLICE_SECONDS):
+                done = meter.timed(bench, [client, f"{length:g}", job, str(port), _CONNECTIONS])
+                per_second = prepared.rate(done.text)
+                rate = Metric(f"{job}s_per_second", per_second, "1/s", Direction.HIGHER)
+                yield done.completing(Measurement(WORKLOAD.name, job, (rate,), rate.name, settings))
 
 
 WORKLOAD = Workload(

@@ -3,22 +3,26 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import replace
+from urllib.parse import urlsplit
 
 from ptilab.errors import CommandError
-from ptilab.model import Measurement
 from ptilab.readers.formats.web import WRK
 from ptilab.workloads import meter, server
-from ptilab.workloads.base import Bench, Workload
+from ptilab.workloads.base import Bench, Steps, Workload
 
 _PAGE = b"<!doctype html><title>ptilab</title>".ljust(1024, b".")
+# wrk leaves a hundred requests behind. This one queues after them, so its answer means idle.
+_ONE_REQUEST = (
+    f'exec <> "/dev/tcp/{server.LOOPBACK}/$2"; '
+    r'printf "GET %s HTTP/1.0\r\n\r\n" "$1" >&0; read -r'
+)
 
 
-def run(bench: Bench) -> Iterator[Measurement]:
+def run(bench: Bench) -> Steps:
     with bench.folder("nginx") as folder:
         bench.machine.put(f"{folder}/page.html", _PAGE)
         with serving(bench, folder) as site:
-            measurement = load(bench, WORKLOAD.name, f"{site}/page.html")
-    yield measurement
+            yield from load(bench, WORKLOAD.name, f"{site}/page.html")
 
 
 @contextlib.contextmanager
@@ -33,18 +37,26 @@ def serving(bench: Bench, folder: str) -> Iterator[str]:
         yield f"http://{server.LOOPBACK}:{port}"
 
 
-def load(bench: Bench, workload: str, url: str) -> Measurement:
-    warm_up, seconds = server.load_seconds(bench.profile, bench.emulated)
+def load(bench: Bench, workload: str, url: str) -> Steps:
+    warm_up = server.load_seconds(bench.profile, bench.emulated)[0]
     # One connection first: the first request may have data to create.
     bench.machine.check(["wrk", "-c1", "-t1", f"-d{warm_up}s", url])
+    yield None
     # An emulated guest can take longer than wrk's 2 s to get round a hundred connections.
     patience = ["--timeout=60s"] if bench.emulated else []
-    done = meter.timed(bench, ["wrk", "-c100", "-t2", f"-d{seconds}s", "--latency", *patience, url])
-    (measured,) = WRK.read(done.text)
-    if failures := [each for each in measured.warnings if "failed" in each]:
-        raise CommandError("; ".join(failures), "check that the machine is not overloaded")
-    settings = {key: value for key, value in measured.settings.items() if key != "url"}
-    return done.completing(replace(measured, workload=workload, settings=settings))
+    for seconds in server.load_slices(bench):
+        argv = ["wrk", "-c100", "-t2", f"-d{seconds}s", "--latency", *patience, url]
+        done = meter.timed(bench, argv)
+        (measured,) = WRK.read(done.text)
+        if failures := [each for each in measured.warnings if "failed" in each]:
+            raise CommandError("; ".join(failures), "check that the machine is not overloaded")
+        if bench.in_turns:
+            address = urlsplit(url)
+            bench.machine.check(
+                ["bash", "-c", _ONE_REQUEST, "drain", address.path, str(address.port)]
+            )
+        settings = {key: value for key, value in measured.settings.items() if key != "url"}
+        yield done.completing(replace(measured, workload=workload, settings=settings))
 
 
 WORKLOAD = Workload(

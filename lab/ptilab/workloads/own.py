@@ -23,15 +23,26 @@ def workload(own: OwnWorkload) -> Workload:
     return Workload(own.name, "the plan's own", run, packages=own.packages)
 
 
+def unpack(own: OwnWorkload, bench: Bench, parent: str) -> str:
+    """For a user who runs it by hand: a new folder with its files."""
+    folder = f"{parent}/{own.name}"
+    bench.machine.check(["mkdir", folder])
+    bench.machine.check(_begin(own, bench, folder))
+    return folder
+
+
+def _begin(own: OwnWorkload, bench: Bench, folder: str) -> list[str]:
+    return _step("begin", folder, *[f"{bench.extras_dir}/{FILES}/{own.name}"] * bool(own.files))
+
+
 def _run(own: OwnWorkload, bench: Bench) -> Iterator[Measurement]:
     """Sets up once. Each whole run of the command is a slice, after which another guest runs."""
     if bench.extras_dir is None:
         # Its last step ends every process that it did not find there.
         raise UnavailableError("it needs one of the lab's machines", "use `ptilab run --plan`")
     metrics = (own.metric, *own.other_metrics) if own.metric else ()
-    files = [f"{bench.extras_dir}/{FILES}/{own.name}"] if own.files else []
     with bench.folder(f"own-{own.name}") as folder:
-        earlier = bench.machine.check(_step("begin", folder, *files)).text.split()
+        earlier = bench.machine.check(_begin(own, bench, folder)).text.split()
         with bench.finally_running(_step("end", folder, *earlier)):
             if own.setup:
                 untimed = replace(bench, explaining=False)

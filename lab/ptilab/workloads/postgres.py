@@ -1,13 +1,11 @@
 """PostgreSQL under pgbench's TPC-B-like script, with its data in memory."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from ptilab.errors import CommandError
-from ptilab.model import Measurement
 from ptilab.readers.formats.databases import PGBENCH
 from ptilab.workloads import meter, prepared, server
-from ptilab.workloads.base import Bench, Workload
+from ptilab.workloads.base import Bench, Steps, Workload
 
 _CLUSTER = "postgres.sh"
 _CLIENTS = 4
@@ -20,9 +18,9 @@ _SETTINGS = (
 )
 
 
-def run(bench: Bench) -> Iterator[Measurement]:
+def run(bench: Bench) -> Steps:
     cluster = prepared.path(bench, _CLUSTER)
-    warm_up, seconds = server.load_seconds(bench.profile, bench.emulated)
+    warm_up = server.load_seconds(bench.profile, bench.emulated)[0]
 
     def argv_for(port: int) -> list[str]:
         options = [f"--{setting}" for setting in _SETTINGS]
@@ -38,11 +36,13 @@ def run(bench: Bench) -> Iterator[Measurement]:
             argv += [f"--host={server.LOOPBACK}", f"--port={port}", "--username=ptilab"]
             argv += ["--no-vacuum", f"--client={_CLIENTS}"]
             bench.machine.check([*argv, f"--time={warm_up}", "postgres"])
-            done = meter.timed(bench, [*argv, f"--time={seconds}", "postgres"])
-    (measured,) = PGBENCH.read(done.text)
-    if measured.warnings:
-        raise CommandError("; ".join(measured.warnings), "run it again")
-    yield done.completing(replace(measured, workload=WORKLOAD.name))
+            yield None
+            for seconds in server.load_slices(bench):
+                done = meter.timed(bench, [*argv, f"--time={seconds}", "postgres"])
+                (measured,) = PGBENCH.read(done.text)
+                if measured.warnings:
+                    raise CommandError("; ".join(measured.warnings), "run it again")
+                yield done.completing(replace(measured, workload=WORKLOAD.name))
 
 
 WORKLOAD = Workload(

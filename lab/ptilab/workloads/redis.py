@@ -1,14 +1,12 @@
 """Redis under redis-benchmark, without pipelining: a read and a write for each tiny command."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 
 from ptilab.errors import CommandError
-from ptilab.model import Measurement
 from ptilab.readers import redis as reader
 from ptilab.workloads import meter, server
-from ptilab.workloads.base import Bench, Workload
+from ptilab.workloads.base import Bench, Steps, Workload
 
 _CLIENTS = 50
 _VALUE_BYTES = 64
@@ -16,14 +14,14 @@ _KEYS = 200
 _WARM_UP_REQUESTS = 10 * _KEYS  # so that every key is all but certain to be set
 
 
-def run(bench: Bench) -> Iterator[Measurement]:
+def run(bench: Bench) -> Steps:
     with (
         bench.folder("redis") as folder,
         server.listening(bench, folder, "redis", _server, "eady to accept connections") as port,
     ):
         address = ["-h", server.LOOPBACK, "-p", str(port)]
-        measurements = [_test(bench, address, test) for test in ("set", "get")]
-    yield from measurements
+        for test in ("set", "get"):
+            yield from _test(bench, address, test)
 
 
 def _server(port: int) -> list[str]:
@@ -32,26 +30,30 @@ def _server(port: int) -> list[str]:
     return ["redis-server", "--bind", server.LOOPBACK, "--port", str(port), "--save", "", *rights]
 
 
-def _test(bench: Bench, address: list[str], test: str) -> Measurement:
+def _test(bench: Bench, address: list[str], test: str) -> Steps:
     argv = ["redis-benchmark", *address, "--csv", "-t", test]
     argv += ["-c", str(_CLIENTS), "-d", str(_VALUE_BYTES), "-r", str(_KEYS), "-n"]
     # redis-benchmark runs for a number of requests, so the warm-up's rate sets that number.
     warm_up = _WARM_UP_REQUESTS * (1 if bench.emulated else 50)
     (first,) = reader.read(bench.machine.check([*argv, str(warm_up)]).text)
     seconds = server.load_seconds(bench.profile, bench.emulated)[1]
-    requests = max(_CLIENTS, round(first.metrics[0].value * seconds))
-    done = meter.timed(bench, [*argv, str(requests)])
+    settings = {"clients": str(_CLIENTS), "payload bytes": str(_VALUE_BYTES)}
+    sent = 0
+    yield None
+    for length in bench.slices(seconds, server.SLICE_SECONDS):
+        requests = max(_CLIENTS, round(first.metrics[0].value * length))
+        done = meter.timed(bench, [*argv, str(requests)])
+        sent += requests
+        (measured,) = reader.read(done.text)
+        yield done.completing(replace(measured, settings=settings))
 
     info = bench.machine.check(["redis-cli", *address, "info", "all"]).text
     served = re.search(rf"^cmdstat_{test}:calls=(\d{{1,18}})(.*)", info, re.MULTILINE)
     hits = re.search(r"^keyspace_hits:(\d{1,18})", info, re.MULTILINE)
-    if not served or int(served[1]) < requests or re.search(r"_calls=[1-9]", served[2]):
+    if not served or int(served[1]) < sent or re.search(r"_calls=[1-9]", served[2]):
         raise CommandError(f"Redis did not serve every {test.upper()}", "run it again")
     if test == "get" and (not hits or int(hits[1]) < 0.95 * int(served[1])):
         raise CommandError("Redis did not find the keys that were set", "run it again")
-    (measured,) = reader.read(done.text)
-    settings = {"clients": str(_CLIENTS), "payload bytes": str(_VALUE_BYTES)}
-    return done.completing(replace(measured, settings=settings))
 
 
 WORKLOAD = Workload(

@@ -11,7 +11,7 @@ from ptilab import process
 from ptilab.errors import LabError
 from ptilab.model import Profile
 
-_MIB = {Profile.QUICK: 128, Profile.FULL: 1024}
+MIB = {Profile.QUICK: 128, Profile.FULL: 1024}
 _IN_MEMORY = ("tmpfs", "ramfs")
 _ZFS_WITH_DIRECT_IO = (2, 3)
 
@@ -23,12 +23,12 @@ def create(folder: Path, profile: Profile, name: str = "scratch.raw") -> Path | 
         if why_unfit(folder):
             return None
         with path.open("xb", buffering=0) as stream:
-            _fill(stream.fileno(), _MIB[profile])
+            _fill(stream.fileno(), MIB[profile])
     except OSError as error:
         path.unlink(missing_ok=True)
         raise LabError(
             f"cannot write fio's scratch file in {folder}: {error.strerror}",
-            f"free {_MIB[profile]} MiB there",
+            f"free {MIB[profile]} MiB there",
         ) from error
     return path
 

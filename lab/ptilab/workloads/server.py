@@ -1,6 +1,7 @@
 """A server of the lab's own, on a loopback port, for as long as a workload loads it."""
 
 import contextlib
+import math
 import random
 from collections.abc import Callable, Iterator, Sequence
 
@@ -9,6 +10,7 @@ from ptilab.model import Profile
 from ptilab.workloads.base import FILES, Bench
 
 LOOPBACK = "127.0.0.1"
+SLICE_SECONDS = 1.0  # wrk and pgbench take whole seconds
 
 _PORTS = range(20000, 27000)  # below MongoDB's own, and those that Linux gives to clients
 _ATTEMPTS = 5
@@ -22,6 +24,12 @@ class _PortTakenError(CommandError):
 def load_seconds(profile: Profile, emulated: bool) -> tuple[int, int]:
     """Of the warm-up and of the measurement."""
     return (1, 3) if emulated and profile is Profile.QUICK else (2, 10)
+
+
+def load_slices(bench: Bench) -> list[int]:
+    """Whole seconds, which together last at least as long as the measurement."""
+    seconds = load_seconds(bench.profile, bench.emulated)[1]
+    return [math.ceil(each) for each in bench.slices(seconds, SLICE_SECONDS)]
 
 
 def rough_seconds(*, jobs: int = 1, emulated_start: float) -> Callable[[Profile, bool], float]:

@@ -1,12 +1,11 @@
 """The mechanism at its barest: ways into the kernel, with more or less work in between."""
 
 import functools
-from collections.abc import Iterator
 
 from ptilab.errors import UnavailableError
 from ptilab.model import Direction, Measurement, Metric, Profile
 from ptilab.workloads import meter, prepared
-from ptilab.workloads.base import Bench, Workload
+from ptilab.workloads.base import Bench, Steps, Workload
 
 NAME = "syscall"
 JOBS = ("getppid", "sweep", "page-fault", "context-switch", "fork-exec")
@@ -21,31 +20,33 @@ _METRICS = {
     "context-switch": "ns_per_switch",
     "fork-exec": "ns_per_start",
 }
+_SLICE_SECONDS = 0.1
 
 
-def _run(jobs: tuple[str, ...], bench: Bench) -> Iterator[Measurement]:
+def _run(jobs: tuple[str, ...], bench: Bench) -> Steps:
     if bench.probes_dir is None:
         raise UnavailableError("its probe needs a C compiler", "install gcc")
     seconds = _SECONDS[bench.profile]
     for job in jobs:
         if job == "getppid":
-            yield _measure(bench, job, [f"{bench.probes_dir}/getppid", seconds])
+            yield from _measure(bench, job, f"{bench.probes_dir}/getppid", seconds)
         elif job != "sweep":
-            yield _measure(bench, job, [prepared.path(bench, _PROGRAM), seconds, job])
+            yield from _measure(bench, job, prepared.path(bench, _PROGRAM), seconds, job)
         elif not bench.explaining:  # each point would repeat getppid's flame graph
-            start = [prepared.path(bench, _PROGRAM), _POINT_SECONDS[bench.profile]]
+            start = (prepared.path(bench, _PROGRAM), _POINT_SECONDS[bench.profile])
             for curve, amounts in CURVES.items():
                 for amount in amounts:
-                    yield _measure(bench, f"{curve}-{amount}", [*start, curve, str(amount)])
+                    yield from _measure(bench, f"{curve}-{amount}", *start, curve, str(amount))
 
 
-def _measure(bench: Bench, variant: str, argv: list[str]) -> Measurement:
-    done = meter.timed(bench, argv)
+def _measure(bench: Bench, variant: str, program: str, seconds: str, *arguments: str) -> Steps:
     name = _METRICS.get(variant, "ns_per_call")
-    cost = Metric(name, 1e9 / prepared.rate(done.text), "ns", Direction.LOWER)
     # The sweep's points are read as curves; a verdict on each would weaken all the others.
     main = name if variant in JOBS else None
-    return done.completing(Measurement(NAME, variant, (cost,), main, {"seconds": argv[1]}))
+    for place, length in enumerate(bench.slices(float(seconds), _SLICE_SECONDS)):
+        done = meter.timed(bench, [program, f"{length:g}", *arguments], counted=not place)
+        cost = Metric(name, 1e9 / prepared.rate(done.text), "ns", Direction.LOWER)
+        yield done.completing(Measurement(NAME, variant, (cost,), main, {"seconds": seconds}))
 
 
 def _seconds(jobs: tuple[str, ...], profile: Profile, emulated: bool) -> float:

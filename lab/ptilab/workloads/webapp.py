@@ -1,11 +1,8 @@
 """A blog's front page under wrk: nginx, PHP-FPM and SQLite."""
 
-from collections.abc import Iterator
-
 from ptilab.errors import UnavailableError
-from ptilab.model import Measurement
 from ptilab.workloads import nginx, server
-from ptilab.workloads.base import Bench, Workload
+from ptilab.workloads.base import Bench, Steps, Workload
 
 # Debian puts the version in the program's name.
 _NAMES = [f"php-fpm{version}" for version in ("", "8.2", "8.5", "8.4", "8.3", "8.1", "8.0", "7.4")]
@@ -14,7 +11,7 @@ _FIRST_FOUND = (
 )
 
 
-def run(bench: Bench) -> Iterator[Measurement]:
+def run(bench: Bench) -> Steps:
     php = bench.machine.run(["sh", "-c", _FIRST_FOUND, "find", *_NAMES]).text.strip()
     if not php or "pdo_sqlite" not in bench.machine.run([php, "-m"]).text.split():
         raise UnavailableError(
@@ -30,8 +27,7 @@ def run(bench: Bench) -> Iterator[Measurement]:
             server.running(bench, folder, "php-fpm", argv, "ready to handle connections"),
             nginx.serving(bench, folder) as site,
         ):
-            measurement = nginx.load(bench, WORKLOAD.name, f"{site}/blog")
-    yield measurement
+            yield from nginx.load(bench, WORKLOAD.name, f"{site}/blog")
 
 
 WORKLOAD = Workload(

@@ -1,16 +1,14 @@
-"""Finds a plan's file and reads it. A refusal names the file and the key."""
+"""Fills a spec from a plan's file. A refusal names the file and the key."""
 
-import contextlib
 import tomllib
-from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from ptilab import paths
 from ptilab.errors import InputError, unknown
-from ptilab.plan.schema import REFUSED, PlanFile
+from ptilab.plan.spec import PlanFile, Spec
+from ptilab.plan.values import REFUSED
 from ptilab.readers.pasted import read_text
 from ptilab.text import plain
 
@@ -28,35 +26,25 @@ _KINDS = {
 }
 
 
-@dataclass(frozen=True)
-class Source:
-    name: str  # as reports give it
-    where: str  # as --plan takes it, from any folder
-    keys: PlanFile
-
-    @contextlib.contextmanager
-    def at(self, key: str) -> Iterator[None]:
-        """Add the file and the key to a refusal."""
-        try:
-            yield
-        except InputError as error:
-            raise InputError(plain(f"{self.name}: {key}: {error.cause}"), error.fix) from error
-
-
 def shipped() -> dict[str, Path]:
     return {path.stem: path for path in sorted(paths.shipped("plans").glob("*.toml"))}
 
 
-def load(given: str) -> Source:
-    """A shipped plan by its name, or any other by its path."""
+def anchored(given: str) -> str:
+    """As --plan takes it from any folder: a shipped plan's name, or else an absolute path."""
     if given in shipped():
-        return Source(given, given, _keys(shipped()[given], given))
+        return given
     path = Path(given).expanduser()
     if not path.is_file() and not path.suffix and "/" not in given:
         raise unknown("plan", given, shipped())
+    return str(path.absolute())
+
+
+def spec_of(given: str) -> Spec:
+    path = shipped().get(given) or Path(anchored(given))
     # With its suffix, so that a report never takes it for the shipped plan of that name.
-    name = plain(path.name if path.suffix else f"./{path.name}")
-    return Source(name, str(path.absolute()), _keys(path, name))
+    name = given if given in shipped() else plain(path.name if path.suffix else f"./{path.name}")
+    return Spec.model_construct(name=name, **dict(_keys(path, name)))
 
 
 def _keys(path: Path, name: str) -> PlanFile:
@@ -88,6 +76,8 @@ def _refusal(name: str, faults: ValidationError) -> InputError:
     given = repr(fault["input"])[:60]
     if fault["type"] == REFUSED:
         cause, fix = fault["ctx"]["cause"], fault["ctx"]["fix"]
+        if (misplaced := fault["ctx"].get("key")) in PlanFile.model_fields:
+            fix = f"move {misplaced} above the plan's first [table]"
     elif fault["type"] == "missing":
         cause, fix = "it is missing", "add it"
     elif fault["input"] == []:

@@ -1,31 +1,24 @@
-"""What must be built before a plan's first boot."""
+"""The image, kernels and cloud images that a plan boots."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ptilab.model import Configuration, Plan, PtiMode
-from ptilab.plan import switches
+from ptilab.plan import factors
+from ptilab.plan.order import probe_of
 from ptilab.virt import cmdline
 from ptilab.virt.hypervisor import Hypervisor
 from ptilab.virt.image import cache, cloud, extras, kernel, own_files, own_kernel
 from ptilab.virt.image.cache import Layer
 from ptilab.virt.image.stack import Image
 from ptilab.workloads import catalog, explain, own
-from ptilab.workloads.base import Workload
 
 
-def workloads_of(plan: Plan) -> list[Workload]:
-    """The lab's, then the plan's own."""
-    theirs = {each.name: own.workload(each) for each in plan.own_workloads}
-    ours = catalog.chosen(name for name in plan.workloads if name not in theirs)
-    return [*ours, *theirs.values()]
-
-
-def image_of(plan: Plan, hypervisor: Hypervisor) -> Image:
-    workloads = workloads_of(plan)
-    packages = [package for each in workloads for package in each.packages]
-    packages += [package for each in plan.configurations for package in switches.packages(each)]
+def image_of(plan: Plan, hypervisor: Hypervisor, more_packages: Sequence[str] = ()) -> Image:
+    workloads = catalog.of_plan(plan)
+    packages = [*more_packages, *(package for each in workloads for package in each.packages)]
+    packages += [package for each in plan.configurations for package in factors.packages(each)]
     packages += explain.PACKAGES if plan.explain else ()
     with_tree = any(each.needs_kernel_tree for each in workloads)
     image = Image.of(hypervisor, packages=packages, with_kernel_tree=with_tree)
@@ -55,15 +48,8 @@ def with_kernel(image: Image, asked: Configuration) -> Image:
 
 def cloud_image(asked: Configuration, pti: PtiMode, hypervisor: Hypervisor) -> Layer:
     assert asked.image is not None
-    arguments = cmdline.build(hypervisor.accelerator, pti, switches.arguments(asked))
+    arguments = cmdline.build(hypervisor.accelerator, pti, factors.arguments(asked))
     return cloud.prepared(Path(asked.image), arguments, hypervisor)
-
-
-def plain(asked: Configuration) -> Configuration:
-    """The CPU model and the kernel alone: what one untimed boot speaks for."""
-    return Configuration(
-        "", "", cpu=asked.cpu, kernel=asked.kernel, modules=asked.modules, image=asked.image
-    )
 
 
 def layers(plan: Plan, image: Image, hypervisor: Hypervisor) -> list[Layer]:
@@ -71,7 +57,7 @@ def layers(plan: Plan, image: Image, hypervisor: Hypervisor) -> list[Layer]:
     guests = [each for each in plan.configurations if each.cpu]
     overlays = []
     for each in (each for each in guests if each.image):
-        overlays.append(cloud_image(plain(each), PtiMode.AUTO, hypervisor))
+        overlays.append(cloud_image(probe_of(each), PtiMode.AUTO, hypervisor))
         # What `enabled` stands for, and whether a twin is needed, only a boot tells.
         if each.pti and each.pti is not PtiMode.ENABLED and not each.twin_of:
             overlays.append(cloud_image(each, each.pti, hypervisor))

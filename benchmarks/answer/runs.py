@@ -1,0 +1,37 @@
+"""Runs the lab as its users do, and reads what it found."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from ptilab import process
+from ptilab.analysis.contrasts import Contrast, analyse
+from ptilab.analysis.questions import Kind
+from ptilab.store.folder import RunFolder
+
+PTILAB = (sys.executable, "-m", "ptilab")
+
+
+def timed(results: Path, *options: str, ptilab: Sequence[str] = PTILAB) -> float:
+    """Seconds from Python's start to the written report. What it prints goes beside the folder."""
+    env = None if ptilab is PTILAB else {"PYTHONPATH": ""}
+    started = time.monotonic()
+    with (
+        results.with_suffix(".log").open("ab") as log,
+        process.started(
+            [*ptilab, "run", f"--results={results}", *options],
+            stdout=log,
+            stderr=subprocess.STDOUT,
+            env=env,
+        ) as lab,
+    ):
+        if lab.wait():
+            raise SystemExit(f"the run failed: see {log.name}")
+    return time.monotonic() - started
+
+
+def contrasts(results: Path, kind: Kind) -> list[Contrast]:
+    found = analyse(RunFolder.open(results).load()).headline
+    return [each for each in found if each.kind is kind and not each.reason]

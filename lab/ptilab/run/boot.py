@@ -1,0 +1,113 @@
+"""One boot of a guest, or one turn of the host, and the record that it leaves."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from ptilab.errors import LabError, UnavailableError
+from ptilab.machine import DEFAULT_TIMEOUT, Machine
+from ptilab.model import BootRecord, MachineFacts, Measurement, Status
+from ptilab.process import Completed
+from ptilab.virt.hypervisor import Guest
+from ptilab.workloads import explain, turns
+from ptilab.workloads.base import Bench, Workload
+
+
+@dataclass(eq=False)
+class RunningBoot:
+    """What is learnt and measured gathers in `record`. Its first error ends the boot."""
+
+    record: BootRecord
+    guest: Guest | None = None
+    error: LabError | None = None
+    failed_workload: str = ""
+    _bench: Bench | None = None
+    _started: float = field(default_factory=time.monotonic)
+    _unavailable: dict[str, dict[str | None, UnavailableError]] = field(default_factory=dict)
+
+    @property
+    def bench(self) -> Bench:
+        assert self._bench is not None
+        return self._bench
+
+    @property
+    def machine(self) -> Machine:
+        return self.bench.machine
+
+    @property
+    def facts(self) -> MachineFacts:
+        assert self.record.facts is not None
+        return self.record.facts
+
+    def ready(self, bench: Bench, facts: MachineFacts) -> None:
+        self._bench, self.record = bench, replace(self.record, facts=facts)
+
+    def note(self, sentence: str) -> None:
+        if sentence:
+            self.record = replace(self.record, notes=(*self.record.notes, sentence))
+
+    @contextlib.contextmanager
+    def guarded(self) -> Iterator[None]:
+        """An error in the block ends this boot, and leaves those beside it alone."""
+        try:
+            yield
+        except LabError as error:
+            self.error = error
+
+    def skip(self, workload: str, job: str | None, why: UnavailableError) -> None:
+        jobs = self._unavailable.setdefault(workload, {})
+        jobs[job] = why
+        skipped = {**self.record.skipped_workloads, workload: turns.why_left_out(jobs).cause}
+        self.record = replace(self.record, skipped_workloads=skipped)
+
+    def measuring(self, workload: Workload, job: str | None = None) -> Iterator[None]:
+        """For `turns.take`: each step is one of the workload's."""
+        slices: list[Measurement] = []
+        try:
+            for step in workload.run(self.bench):
+                slices += [step] if step else []
+                yield
+        except UnavailableError as error:
+            self.skip(workload.name, job, error)
+        except LabError as error:
+            self.failed_workload = workload.name
+            self.error = LabError(f"{workload.name} failed: {error.cause}", error.fix)
+            self.error.__cause__ = error
+        measured = (*self.record.measurements, *turns.reduced(slices))
+        self.record = replace(self.record, measurements=measured)
+
+    def measure(self, workload: Workload) -> None:
+        """Alone, outside any run."""
+        turns.take([self.measuring(workload)])
+        if self.error:
+            raise self.error
+
+    def explain(self, workload: Workload) -> None:
+        """The workload once more, untimed, under perf."""
+        if any(each.workload == workload.name for each in self.record.measurements):
+            seen = tuple(explain.run(workload, self.bench, self.note))
+            self.record = replace(self.record, explanations=(*self.record.explanations, *seen))
+
+    def finished(self) -> BootRecord:
+        status = Status.SKIPPED if isinstance(self.error, UnavailableError) else Status.FAILED
+        return replace(
+            self.record,
+            status=status if self.error else Status.OK,
+            reason=self.error.cause if self.error else "",
+            seconds=round(time.monotonic() - self._started, 3),
+        )
+
+
+class CheckedGuest(Machine):
+    """What the `ptilab_guest` fixture gives: commands, files and facts, and no more."""
+
+    def __init__(self, boot: RunningBoot) -> None:
+        self._machine, self.facts, self.emulated = boot.machine, boot.facts, boot.record.emulated
+
+    def run(
+        self, argv: Sequence[str], *, stdin: bytes = b"", timeout: float = DEFAULT_TIMEOUT
+    ) -> Completed:
+        if isinstance(argv, str):
+            raise TypeError(f'give a list of words, such as ["sh", "-c", {argv!r}]')
+        return self._machine.run(argv, stdin=stdin, timeout=timeout)

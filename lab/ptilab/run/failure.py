@@ -1,0 +1,45 @@
+"""Why a boot failed, in the order that helps: the cause, where to read more, the fix."""
+
+import re
+
+from ptilab.errors import LabError, MachineError
+from ptilab.plan import factors
+from ptilab.run.boot import RunningBoot
+from ptilab.virt import console
+
+_PANIC = re.compile(r"Kernel panic - (?:not syncing: )?(.*)")
+_KERNEL_LINE = re.compile(r"\[ *\d+\.\d+\]")
+_INIT_ENDED = "Attempted to kill init"
+
+
+def explained(boot: RunningBoot, *, model_boots: bool) -> LabError | None:
+    """The boot's error, led by what its console says. `model_boots`: as an untimed boot showed."""
+    error = boot.error
+    if error is None or boot.guest is None or not _lost_its_guest(boot):
+        return error
+    cause, fix = error.cause, error.fix
+    if said := _last_words(console.tail(boot.guest.console.content, 200).splitlines()):
+        cause = f"{said} ({cause})"
+    asked = boot.record.configuration
+    if boot.record.ready_seconds is None:
+        if model_boots and (added := factors.arguments(asked)):
+            fix = f"check {' '.join(added)}: the same CPU model and kernel boot without that"
+        elif not model_boots and boot.record.dropped_features:
+            cause += f"; this host cannot give its CPU {', '.join(boot.record.dropped_features)}"
+    return LabError(cause, fix)
+
+
+def _lost_its_guest(boot: RunningBoot) -> bool:
+    """Only then does the console matter: a command that fails has its own output."""
+    error = boot.error
+    return isinstance(error, MachineError) or isinstance(error and error.__cause__, MachineError)
+
+
+def _last_words(lines: list[str]) -> str:
+    for place, line in enumerate(lines):
+        if panic := _PANIC.search(line):
+            programs = [each for each in lines[:place] if each and not _KERNEL_LINE.match(each)]
+            if _INIT_ENDED in line and programs:
+                return f"the guest's start-up failed: {programs[-1]}"
+            return f"the guest's kernel panicked: {panic[1]}"
+    return ""
