@@ -98,3 +98,122 @@ def hyperfine(**commands):
         for name, times in commands.items()
     ]
     return json.dumps({"results": results}, indent=2) + "\n"
+
+
+def ab(rate="840.25", *, errors=""):
+    return (
+        "This is ApacheBench, Version 2.3 <$Revision: 1903618 $>\n\nServer Software:        nginx\n"
+        "Document Path:          /cart\nConcurrency Level:      8\nComplete requests:      2000\n"
+        f"{errors or 'Failed requests:        0'}\nTotal transferred:      64000 bytes\n"
+        f"Requests per second:    {rate} [#/sec] (mean)\n"
+        "Time per request:       9.521 [ms] (mean)\n"
+        "Time per request:       1.190 [ms] (mean, across all concurrent requests)\n"
+        "  50%      9\n  99%     31\n 100%     40 (longest request)\n"
+    )
+
+
+def hey(rate="840.2500", *, replies="  [200]\t200 responses\n", average="0.0125"):
+    return (
+        "\nSummary:\n  Total:\t0.2380 secs\n  Slowest:\t0.0400 secs\n  Fastest:\t0.0010 secs\n"
+        f"  Average:\t{average} secs\n  Requests/sec:\t{rate}\n\nResponse time histogram:\n"
+        "  0.001 [1]\t|\n  0.005 [199]\t|####\n\nLatency distribution:\n  50% in 0.0090 secs\n"
+        f"  99% in 0.0310 secs\n\nStatus code distribution:\n{replies}\n"
+    )
+
+
+def k6(rate="840.25", *, failed="0.00%  0 out of 8400", scenario="10 looping VUs for 10s"):
+    return (
+        f"  scenarios: (100.00%) 1 scenario, 10 max VUs, 40s max duration:\n  * shop: {scenario}\n"
+        "    http_req_duration......: avg=11.5ms min=1ms med=980.5\u00b5s max=1.2s p(95)=1.1s\n"
+        "      { expected_response:true }...: avg=7ms min=1ms med=7ms max=7ms p(95)=7ms\n"
+        f"    http_req_failed........: {failed}\n    http_reqs..............: 8400   {rate}/s\n"
+        "    iterations.............: 4200   1.5/s\n"
+    )
+
+
+def sysbench(result="CPU speed:\n    events per second:  840.25", *, options=""):
+    return (
+        "sysbench 1.0.20 (using system LuaJIT 2.1.0-beta3)\n\n"
+        f"Running the test with following options:\nNumber of threads: 2\n{options}\n{result}\n\n"
+        "General statistics:\n    total time:                          8.0000s\n"
+        "    total number of events:              1000\n\nLatency (ms):\n"
+        "         avg:                                    1.25\n"
+        "         95th percentile:                        2.50\n"
+    )
+
+
+def memtier(rate="840.25", title="ALL STATS"):
+    return (
+        f"{title}\n==========\nType   Ops/sec  Hits/sec  Misses/sec  Avg. Latency  p50 Latency"
+        "  p99 Latency  KB/sec\n----------\n"
+        "Sets  76.00  ---  ---  0.31000  0.30000  0.90000  5.80\n"
+        f"Totals  {rate}  0.00  700.00  0.25000  0.20000  0.75000  30.10\n"
+    )
+
+
+def iperf3(*received):
+    """Each of `received` is a stream's name and its rate, as in ("  5", "9.40 Gbits")."""
+    lines = "".join(
+        f"[{name}]   0.00-10.00  sec  11.0 GBytes  99.9 Gbits/sec    3             sender\n"
+        f"[{name}]   0.00-10.04  sec  11.0 GBytes  {rate}/sec                  receiver\n"
+        for name, rate in received
+    )
+    return (
+        "Connecting to host 192.0.2.7, port 5201\n[ ID] Interval   Transfer   Bitrate   Retr\n"
+        "[  5]   0.00-1.00   sec  1.00 GBytes  1.11 Gbits/sec    0    900 KBytes\n- - - - - -\n"
+        f"[ ID] Interval   Transfer   Bitrate   Retr\n{lines}\niperf Done.\n"
+    )
+
+
+def stress_ng(**rates):
+    lines = [
+        "stressor       bogo ops real time  usr time  sys time   bogo ops/s     bogo ops/s",
+        "                          (secs)    (secs)    (secs)   (real time) (usr+sys time)",
+        *(f"{name}  840  10.00  1.00  2.00  {rate}  280.00" for name, rate in rates.items()),
+        "miscellaneous metrics:",
+        "switch  1500.25 nanosecs per context switch (pipe method)",
+    ]
+    return "".join(f"stress-ng: metrc: [77] {line}\n" for line in lines)
+
+
+def unixbench(score="840.2", copies="1 parallel copy"):
+    return (
+        f"2 CPUs in system; running {copies} of tests\n\n"
+        "System Call Overhead    750000.0 lps   (10.0 s, 7 samples)\n\n"
+        "System Benchmarks Index Values    BASELINE     RESULT    INDEX\n"
+        "System Call Overhead               15000.0   750000.0    500.0\n"
+        f"System Benchmarks Index Score       {score}\n"
+    )
+
+
+def hackbench(seconds="0.840"):
+    return (
+        "Running in threaded mode with 2 groups using 40 file descriptors each (== 80 tasks)\n"
+        f"Each sender will pass 50 messages of 100 bytes\nTime: {seconds}\n"
+    )
+
+
+def perf_bench(microseconds="0.840250"):
+    return (
+        "# Running 'sched/pipe' benchmark:\n# Executed 1000 pipe operations\n\n"
+        f"     Total time: 0.840 [sec]\n\n      {microseconds} usecs/op\n       1190122 ops/sec\n"
+    )
+
+
+def perf_stat(elapsed="8.402500000"):
+    return (
+        "\n Performance counter stats for 'make':\n\n   8,100.25 msec task-clock\n\n"
+        f"     {elapsed} seconds time elapsed\n\n     6.000000000 seconds user\n"
+    )
+
+
+def hyperfine_text(mean="840.2 ms"):
+    return (
+        f"Benchmark 1: make\n  Time (mean \u00b1 \u03c3):     {mean} \u00b1   4.1 ms    "
+        "[User: 700.0 ms, System: 1.500 s]\n"
+        "  Range (min \u2026 max):   1.0 ms \u2026 9.0 s    9 runs\n"
+    )
+
+
+def dd(result="840000000 bytes (840 MB, 801 MiB) copied, 2.00001 s, 420 MB/s"):
+    return f"800+0 records in\n800+0 records out\n{result}\n"

@@ -13,16 +13,16 @@ from ptilab.readers.runs import MAX_RUNS
 
 Row = Sequence[str]
 
-# The heading of a column that numbers the runs.
+# The heading of a column that numbers or dates the runs.
 COUNTER = re.compile(
-    r"#|n|i|no\.?|nr\.?|id|index|(?:run|trial|round|iter|iteration|repeat|sample|attempt)"
+    r"date|day|timestamp|#|n|i|no\.?|nr\.?|id|index|(?:run|trial|round|iter|iteration|repeat|sample|attempt)"
     r"(?:[ _]?(?:#|no\.?|id|number))?",
     re.IGNORECASE,
 )
 _VALUE = re.compile(rf"(?P<number>{numbers.TYPED}) ?(?P<unit>{units.WRITTEN})?")
 # Blank lines and rows, rules, comments and shell prompts.
 _IGNORED = re.compile(
-    r'[\s,;"]*$|[-=:|+ ]{3,}$|sep=.$|#(?![A-Z/0]+[!?]?$|[,;\t])'
+    r'[\s,;"]*$|[-=:|+ ]{3,}$|sep=.$|#(?![A-Z/0]+[!?]?$|[A-Z/0]*[!?]?[,;\t])'
     r"|(?:\S{0,200}|\[.{1,200}\])[$#](?: |$)|PS .*>"
 )
 _MAX_LINE = 2000
@@ -31,6 +31,7 @@ _SAMPLED_LINES = 200
 
 @dataclass(frozen=True, slots=True)
 class Grid:
+    delimiter: str  # nothing for a single column
     headings: Row  # one for each column; empty where there is none
     rows: Sequence[Row]  # from the first that holds a number to the last
     around: Sequence[str]  # the other lines, above and below
@@ -98,8 +99,15 @@ def _grid(lines: Sequence[str], delimiter: str) -> Grid | None:
     ((width, _),) = Counter(len(rows[place]) for place in numeric).most_common(1)
     first = next(place for place in numeric if len(rows[place]) == width)
     end = next(place for place in reversed(numeric) if len(rows[place]) == width) + 1
-    headed = first > 0 and len(rows[first - 1]) == width
-    headings = rows[first - 1] if headed else [""] * width
+    above = list(itertools.takewhile(lambda row: len(row) == width, reversed(rows[:first])))[:2]
+    # The units may have a row of their own, below the headings.
+    if (
+        not above
+        or not all(units.parse(cell.strip("()[]")) for cell in above[0] if cell)
+        or width == 1
+    ):
+        above = above[:1]
+    headings = [" ".join(row[place] for row in reversed(above)).strip() for place in range(width)]
     # A row of another width has no cell that can be trusted.
     body = [
         row if len(row) == width else [f"({line})"] * width
@@ -107,7 +115,8 @@ def _grid(lines: Sequence[str], delimiter: str) -> Grid | None:
     ]
     used = [place for place in range(width) if any(row[place] for row in body)]
     return Grid(
+        delimiter,
         [headings[place] for place in used],
         [[row[place] for place in used] for row in body],
-        [*lines[: first - headed], *lines[end:]],
+        [*lines[: first - len(above)], *lines[end:]],
     )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 
 from ptilab.errors import InputError
 
@@ -71,7 +72,8 @@ def series(tokens: Sequence[str]) -> list[float]:
                 value = count(each)
             elif mark == "," or decimal_marks or largest > 20 * value:
                 raise ambiguity(each)
-        values.append(float(f"{'-' * token.startswith('-')}{value:.20f}e{power or 0}"))
+        scaled = float(Decimal(repr(value)).scaleb(int(power or 0)))
+        values.append(-scaled if token.startswith("-") else scaled)
     return values
 
 

@@ -12,6 +12,10 @@ from ptilab.readers.labelled import Format
 from ptilab.readers.runs import warned
 
 
+class UnknownOutputError(InputError):
+    """No reader claims the text."""
+
+
 @dataclass(frozen=True, slots=True)
 class Hints:
     """What the user says about a text that does not explain itself."""
@@ -63,7 +67,7 @@ def read(text: str, hints: Hints | None = None) -> list[Measurement]:
         return warned(timed[0].read(text), _left_out(timed[1:]))
     if table.recognises(text):
         return table.read(text, "", hints.better)
-    raise InputError(
+    raise UnknownOutputError(
         "it holds no benchmark result that ptilab knows",
         "give the output of a tool that `ptilab compare --help` lists, or a table of numbers; "
         r"for any other tool, add a pattern such as --metric 'score: ([\d.]+)'",

@@ -4,11 +4,12 @@ import csv
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from ptilab.errors import InputError
 from ptilab.model import Measurement
 from ptilab.readers.numbers import NUMBER, decimal, number
-from ptilab.readers.runs import cost, cut_off, each_run, rate, sections, unusable
+from ptilab.readers.runs import cost, cut_off, each_run, rate, unusable
 
 _TOOL = "redis-benchmark"
 _TESTS = (
@@ -52,7 +53,7 @@ class _Test:
 
 
 def read(text: str) -> list[Measurement]:
-    tests = [*map(_in_text, sections(text, first=_FIRST, last=_LAST)), *_in_csv(text)]
+    tests = [*map(_in_text, _sections(text)), *_in_csv(text)]
     error = _ERROR.search(text)
     if error and not any(test.per_second for test in tests):
         raise unusable(f"{_TOOL}'s requests failed ({error[0].strip()})")
@@ -61,6 +62,16 @@ def read(text: str) -> list[Measurement]:
         warning = f"some requests failed ({error[0].strip()})"
         found = [replace(each, warnings=(*each.warnings, warning)) for each in found]
     return found
+
+
+def _sections(text: str) -> Iterator[str]:
+    """Each test's text, through its result. One that has begun and has no result comes too."""
+    cuts = {each.start() for each in _FIRST.finditer(text)}
+    cuts |= {each.end() for each in _LAST.finditer(text)}
+    for start, end in pairwise(sorted({0, *cuts, len(text)})):
+        part = text[start:end]
+        if _FIRST.match(part) or _LAST.search(part):
+            yield part
 
 
 def _in_text(text: str) -> _Test:

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import pairwise
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -73,20 +72,6 @@ def each_run(
 def warned(found: list[Measurement], warnings: Iterable[str]) -> list[Measurement]:
     """The first measurement carries what is to be said of the whole text."""
     return [replace(each, warnings=(*each.warnings, *warnings)) for each in found[:1]] + found[1:]
-
-
-def sections(text: str, *, first: re.Pattern[str], last: re.Pattern[str]) -> Iterator[str]:
-    """Each run's text: from its `first` line, or the run before, through its `last` line.
-
-    A run that has begun and lacks its last line comes too, for its reader to refuse.
-    """
-    cuts = {each.start() for each in first.finditer(text)}
-    cuts |= {each.end() for each in last.finditer(text)}
-    edges = sorted({0, *cuts, len(text)})
-    for start, end in pairwise(edges):
-        part = text[start:end]
-        if first.match(part) or last.search(part):
-            yield part
 
 
 def json_objects(text: str, key: str) -> Iterator[object]:

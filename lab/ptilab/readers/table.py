@@ -29,11 +29,16 @@ def recognises(text: str) -> bool:
         return False
     values = sum(any(map(value_in, row)) for row in table.rows)
     others = len(table.rows) - values + len(table.around)
-    if len(table.headings) > 1 and not all(table.headings[1:]):
+    if any(re.match(r"\d", each) for each in table.headings):
+        others += 1
+    if len(table.headings) == 1:
+        room = max(_MAX_OTHER_LINES, values // 2) if values > 1 else not table.headings[0]
+        return others <= room
+    if not all(table.headings[1:]):
         return values > 1 and not others and all(all(map(value_in, row)) for row in table.rows)
-    if any(each.endswith(":") for each in table.headings[:-1]):  # some tool's labelled lines
-        return False
-    return others <= (0 if values == 1 else max(_MAX_OTHER_LINES, values // 2))
+    # Any tool's output has spaces and labels, so those must not be what makes it a table.
+    labelled = any(cell.endswith(":") for row in (table.headings, *table.rows) for cell in row)
+    return not labelled and others <= (0 if table.delimiter == " " else _MAX_OTHER_LINES)
 
 
 def read(text: str, column: str, better: Direction | None) -> list[Measurement]:
@@ -55,7 +60,7 @@ def read(text: str, column: str, better: Direction | None) -> list[Measurement]:
         raise InputError("no row of its table is a run", "give one row for each run")
     values = numbers.series([cell["number"] for cell in cells])
     written_units = [cell["unit"] or "" for cell in cells]
-    entries = list(map(series.Entry, values, written_units, _jobs(rows, place)))
+    entries = list(map(series.Entry, values, written_units, _jobs(table.headings[:place], rows)))
     found = series.measurements(entries, table.headings[place], better)
     return warned(found, warnings[:_MAX_OTHER_LINES])
 
@@ -106,9 +111,9 @@ def _named(headings: Row, column: str) -> int:
 
 
 def _only_result(headings: Row, rows: Sequence[Row]) -> int:
-    if len(headings) == 1:
-        return 0
     columns = {place: [row[place] for row in rows] for place in range(len(headings))}
+    if len(headings) == 1 and not (grid.COUNTER.fullmatch(headings[0]) and _counts_up(columns[0])):
+        return 0
     places = [
         place
         for place, cells in columns.items()
@@ -127,12 +132,13 @@ def _only_result(headings: Row, rows: Sequence[Row]) -> int:
     )
 
 
-def _jobs(rows: Sequence[Row], place: int) -> list[str]:
+def _jobs(headings: Row, rows: Sequence[Row]) -> list[str]:
     """Words left of the result, such as `read` and `write`, name jobs. `run 1` and dates do not."""
     naming = [
         column
-        for column in range(place)
-        if all(
+        for column, heading in enumerate(headings)
+        if not grid.COUNTER.fullmatch(heading)
+        and all(
             row[column] and not re.search(r"\d[-/:.]\d+[-/:.]\d|\d:\d\d", row[column])
             for row in rows
         )

@@ -64,7 +64,7 @@ SYSBENCH = Format(
         rf"events per second:{GAP}\d",
     ),
     landmarks=(
-        r"sysbench \d+\.\d\S*(?: \(using|:  ?multi)(?=(?s:.{0,400}?)Running the test)",
+        r"sysbench \d+\.\d\S*(?: \(using|:  ?multi).*\s+Running the test",
         "Number of threads:",
         "SQL statistics:|OLTP test statistics:",
         rf"transactions:{GAP}\d|events per second:|Total operations:|File operations:",

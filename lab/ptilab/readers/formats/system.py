@@ -50,6 +50,7 @@ IPERF3 = Format(
         ),
     ),
     warnings=(Sign("Datagrams", "over UDP iperf3 sends at a fixed rate, unless it has -b 0"),),
+    ignored=r"Server output:(?s:.*?)(?:iperf Done|\Z)",
 )
 
 STRESS_NG = Format(
@@ -138,7 +139,7 @@ PERF_BENCH = Format(
     landmarks=(_PERF_BENCH, "Total time:", " usecs/op"),
     figures=(
         Figure("time_per_op", "us", Direction.LOWER, rf"{VALUE} usecs/op"),
-        seconds("real_seconds", rf"Total time: {VALUE} \[sec\]", decimals=3),
+        seconds("real_seconds", rf"(?: run|benchmark:)\s+Total time: {VALUE} \[sec\]", decimals=3),
         rate("ops_per_second", rf"Averaged {VALUE} operations/sec"),
         Figure("wake_time", "ms", Direction.LOWER, rf" threads\)? in {VALUE} ms \(\+-"),
         rate(

@@ -3,7 +3,6 @@
 from ptilab.model import Direction
 from ptilab.readers.formats.notation import CELL, GAP, PLAIN, TIME, VALUE, rate, seconds, unless
 from ptilab.readers.labelled import Figure, Format, Sign
-from ptilab.readers.numbers import NUMBER
 
 _HYPERFINE_TIME = r"Time \((?:mean|abs) "
 _HYPERFINE_TITLE = r"Benchmark #?\d+: "
@@ -47,24 +46,30 @@ PERF_STAT = Format(
     ),
 )
 
-_DD_BYTES = r" bytes (?:\([^)\n]{1,40}\) )?copied, "
-_DD_TOOK = rf"(?P<per>{NUMBER}) s(?:econds)?, "
+# Its words are translated, but not their order: 512 bytes (512 B) copied, 0.1 s, 5.1 kB/s.
+_DD_COPIED = r"\) [^\s,]{1,20}, "
+_DD_BYTES = rf"(?<!\S){CELL} \S{{1,20}} \([^)\n]{{1,40}}{_DD_COPIED}"
 DD = Format(
     tool="dd",
-    signature=(rf"{_DD_BYTES}\d", r" bytes transferred in [\d.]+ secs \("),
-    landmarks=(" records in", " records out"),
+    signature=(rf"{_DD_COPIED}{PLAIN} s(?:econds)?, \d", r" bytes transferred in [\d.]+ secs \("),
+    landmarks=(" records in", " records out", rf"{_DD_COPIED}\d| bytes transferred in "),
     figures=(
-        # Its own figure where that has three digits: 1.1 GB/s would hide a change of 9%.
+        # Its own figure only where that has three digits: 1.1 GB/s would hide a change of 9%.
         rate(
             "throughput",
-            rf"{_DD_BYTES}{NUMBER} s(?:econds)?, (?=\d\d[.,]?\d ){VALUE} (?P<unit>[kMG]B/s)",
+            rf"{_DD_COPIED}{PLAIN} s, (?=\d\d[.,]?\d ){VALUE} (?P<unit>[kMG]B/s)",
             unit="MB/s",
         ),
-        Figure("throughput", "MB/s", Direction.HIGHER, rf"{VALUE}{_DD_BYTES}{_DD_TOOK}", "B/s"),
-        Figure("throughput", "MB/s", Direction.HIGHER, rf"secs \({VALUE} bytes/sec\)", "B/s"),
+        *(
+            Figure("throughput", "MB/s", Direction.HIGHER, pattern, printed_in="B/s")
+            for pattern in (
+                rf"{_DD_BYTES}(?P<per>{PLAIN}) s(?:econds)?, \d\S* ?\w+/s",
+                rf"secs \({VALUE} bytes/sec\)",
+            )
+        ),
     ),
     settings=(("records", Sign(r"(?<!\d)(\d+\+\d+) records out")),),
     failures=(Sign(r"(dd: (?:error|failed) .{1,120})", r"dd failed (\1)"),),
     # status=progress prints the result's line every second, with whole seconds.
-    ignored=r"(?m)^.* copied, \d+ s, .*\n(?=\s*\d+(?: bytes |\+\d+ records in))",
+    ignored=rf"(?m)^(?<!records out\n).*{_DD_COPIED}\d+ s, .*\n",
 )

@@ -71,8 +71,8 @@ AB = Format(
     figures=(
         rate(_RATE, rf"Requests per second:{GAP}{VALUE}", decimals=2),
         latency(rf"Time per request:{GAP}{VALUE} \[ms\] \(mean\)", "ms"),
-        latency(rf"\s50%{GAP}{VALUE}$", "ms", percentile=50),
-        latency(rf"\s99%{GAP}{VALUE}$", "ms", percentile=99),
+        latency(rf"\s50%{GAP}{VALUE} *$", "ms", percentile=50),
+        latency(rf"\s99%{GAP}{VALUE} *$", "ms", percentile=99),
     ),
     settings=(
         ("path", Sign(rf"Document Path:{GAP}(\S+)")),
