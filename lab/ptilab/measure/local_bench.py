@@ -47,16 +47,13 @@ def prepared(
 
 
 def _disk(folder: Path, profile: Profile, warn: Warn) -> str | None:
-    kind = process.run(["stat", "--file-system", "--format=%T", folder]).text.strip()
-    if kind in ("tmpfs", "ramfs"):
-        why = "is in memory"
-    elif shutil.disk_usage(folder).free < _FREE_GIB * 2**30:
+    if shutil.disk_usage(folder).free < _FREE_GIB * 2**30:
         # A tenant's machine may be serving: never come near filling its disk.
         why = f"has under {_FREE_GIB} GiB free"
     elif path := scratch.create(folder, profile):
         return str(path)
     else:
-        why = "allows no direct I/O"
+        why = scratch.why_unfit(folder)
     warn(f"fio's disk job is left out: the results folder {why}")
     return None
 

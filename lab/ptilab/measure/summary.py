@@ -35,10 +35,10 @@ def _short(value: float) -> str:
 
 
 def _main_values(measurements: Sequence[Measurement]) -> Mapping[str, list[float]]:
+    """A job with no main metric, such as a point of a curve, is shown by its first."""
     values = defaultdict(list)
     for each in measurements:
-        for metric in each.metrics:
-            if metric.name == each.main_metric:
-                name = " ".join(filter(None, (each.workload, each.variant, metric.name)))
-                values[name].append(metric.value)
+        metric = next((m for m in each.metrics if m.name == each.main_metric), each.metrics[0])
+        name = " ".join(filter(None, (each.workload, each.variant, metric.name)))
+        values[name].append(metric.value)
     return values
