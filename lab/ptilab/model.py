@@ -18,6 +18,7 @@ FACTOR_FIELDS = {
     **{key: key for key in ("kernel_args", "clocksource", "audit", "seccomp", "firewall")},
     "host_pti": "host_pti",
 }
+MEASURE_PLAN = "measure"  # the name of the plan in a folder of `ptilab measure`
 
 
 class Accelerator(StrEnum):

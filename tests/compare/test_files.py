@@ -82,7 +82,8 @@ def test_a_column_may_be_of_rates(compare):
         (times(5), "Dear all,\nno news.\n", "new.txt: it holds no benchmark result"),
         (wrk()[:200], wrk(), "old.txt: wrk's output ends before its result"),
         (fio_text(), fio_text(rw="randwrite"), "share no metric"),
-        ("5 ms\n", "6 s\n", "different units: ms, s"),
+        ("5 ms\n", "6 MB/s\n", "do not convert: ms, MB/s"),
+        ("5 mb/s\n", "6 MB/s\n", "do not convert: mb/s, MB/s"),
     ],
 )
 def test_bad_input_exits_2_with_cause_and_fix(compare, before, after, cause):
@@ -111,3 +112,66 @@ def test_a_page_is_written_only_on_request_and_never_over_a_result(compare, tmp_
     assert "<b>x" not in page
     assert compare(*sides, "--html", "new.txt").status == 2
     assert (tmp_path / "new.txt").read_text() == sides[1]
+
+
+def column(heading, middle, unit=""):
+    return heading + "".join(f"\n{middle * each:.2f}{unit}" for each in (1, 1.001, 0.999, 1.002))
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "ratio", "verdict"),
+    [
+        (column("KB/sec", 5000), column("MB/sec", 50), 10, "better"),
+        (column("", 400, " Mb/s"), column("", 50, " MB/s"), 1, "same"),
+        (column("MiB/s", 512), column("GiB/s", 100), 200, "better"),
+        (column("req/min", 6000), column("requests/s", 50), 0.5, "worse"),
+        (column("ms/step", 50_000), column("s/step", 25), 0.5, "better"),
+    ],
+)
+def test_units_are_converted(compare, before, after, ratio, verdict):
+    result = compare(before, after, "--json")
+    [found] = result.contrasts
+    assert (found["change"] + 1, found["verdict"]) == (pytest.approx(ratio, 1e-3), verdict)
+    assert "Converted: 1 " in result.notes
+
+
+def test_any_tool_is_read_by_a_pattern_and_any_column_by_its_name(compare):
+    logs = [f"warm-up 1\nscore: {n}\nscore: {n + 1}\nscore: {n + 2}\n" for n in (100, 50)]
+    [found] = compare(*logs, "--json", "--metric", r"score: (\d+)").contrasts
+    assert (found["after"], found["verdict"]) == ([50, 51, 52], "worse")
+    assert "--metric: it has 0 groups" in compare(*logs, "--metric", "score").err
+    tables = "real,sys\n9,1\n9,2\n", "real,sys\n9,3\n9,4\n"
+    assert compare(*tables, "--json", "--column", "sys").contrasts[0]["after"] == [3, 4]
+
+
+def test_numbered_files_are_taken_in_the_order_of_their_numbers(ptilab, tmp_path):
+    for number in (1, 2, 10):
+        (tmp_path / f"run{number}").write_text(times(number))
+    result = ptilab("compare", "--before", "run*", "--after", "run1", "--json")
+    assert result.contrasts[0]["before"] == [1, 2, 10]
+
+
+@pytest.mark.parametrize(
+    ("after", "options", "status", "said"),
+    [
+        ((10.1, 10.2, 10.0), ["--must-settle"], 0, "is met"),
+        ((12.1, 12.2, 12.0), [], 1, "is exceeded"),
+        ((9.0, 16.0, 12.0), [], 0, "WARNING"),
+        ((9.0, 16.0, 12.0), ["--must-settle"], 1, "is not shown to be met"),
+    ],
+)
+def test_the_gate_sets_the_exit_status(compare, after, options, status, said):
+    result = compare(times(10, 10.1, 9.9), times(*after), "--max-slowdown", "5", "--json", *options)
+    assert result.status == status
+    assert said in result.err
+
+
+def test_a_job_that_is_missing_afterwards_is_not_shown_to_meet_the_budget(compare):
+    before, after = hyperfine(a=[1, 1.001, 1], b=[2, 2.1]), hyperfine(a=[1, 1.001, 1.002])
+    assert compare(before, after, "--max-slowdown", "5", "--must-settle").status == 1
+
+
+def test_the_margin_decides_what_is_the_same(compare):
+    sides = times(10, 10.01, 9.99), times(10.4, 10.41, 10.39)
+    assert compare(*sides, "--json").contrasts[0]["verdict"] == "worse"
+    assert compare(*sides, "--json", "--margin", "10").contrasts[0]["verdict"] == "same"

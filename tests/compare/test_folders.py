@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -112,3 +113,12 @@ def test_a_folder_whose_record_is_damaged_says_so(measured, folders, tmp_path):
     result = folders()
     assert result.status == 2
     assert "new holds no measurement (boots/" in result.err
+
+
+def test_a_copy_of_a_folder_counts_once(measured, folders, tmp_path):
+    measured("old", [1, 2])
+    measured("new", [3, 4])
+    shutil.copytree(tmp_path / "old", tmp_path / "old copy")
+    result = folders("--json")
+    assert result.contrasts[0]["before"] == pytest.approx([100, 200])
+    assert "each counts once" in result.err

@@ -1,19 +1,20 @@
 """`ptilab compare`: from two sides' runs to contrasts, with what a reader must know of them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
+from ptilab.analysis import gate
 from ptilab.analysis.contrasts import Contrast, Samples, unpaired
 from ptilab.analysis.intervals import typical
-from ptilab.compare import changes, pairing
+from ptilab.compare import causes, pairing
+from ptilab.compare.inputs import Inputs, Repeat, identity
+from ptilab.compare.machines import MachineChange
 from ptilab.compare.pairing import Pair
-from ptilab.compare.sides import Repeat, Side, identity
 from ptilab.errors import InputError
 from ptilab.model import Metric
+from ptilab.readers import units
 from ptilab.report.sheet import Sheet
-from ptilab.store.atomic import write_atomically
 
 _ONE_BOOT = (
     "so a verdict leaves out boot-to-boot noise. To include it, reboot between runs, "
@@ -23,7 +24,7 @@ _FILES_ONE_BOOT = "The repeats are taken to be from one boot a side, " + _ONE_BO
 _FOLDERS_ONE_BOOT = "A side's repeats are from one boot, " + _ONE_BOOT.format("one folder")
 _NO_CAUSE = (
     "These files do not show what changed on the machine, so they name no cause. "
-    "`ptilab measure` records it."
+    "Add the output of lscpu to each side, or use `ptilab measure`, which records it."
 )
 # No upgrade changes a result this much, but a change of units does.
 _SUSPICIOUS_RATIO = 100
@@ -34,20 +35,24 @@ class _Findings:
     samples: list[Samples] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    unpaired: list[str] = field(default_factory=list)  # a line for each job that one side lacks
 
 
-def compare(before: Side, after: Side) -> Sheet:
+def compare(
+    before: Inputs, after: Inputs, *, margin: float, max_slowdown: float | None, must_settle: bool
+) -> Sheet:
     _refuse_unlike(before, after)
     found = _Findings()
-    for machine in pairing.machines(before, after):
+    for machine in pairing.by_machine(before, after):
         if not machine.whole:
-            found.warnings.append(_one_sided(machine.name, machine))
+            found.unpaired.append(_one_sided(machine))
             continue
-        for pair in pairing.jobs(machine):
+        for pair in pairing.by_job(machine):
             if pair.whole:
                 _add(pair, found)
             else:
-                found.warnings.append(_one_sided(pair.name, pair))
+                found.unpaired.append(_one_sided(pair))
+    found.warnings[:0] = found.unpaired
     if not found.samples:
         raise InputError(
             f"before and after share no metric: {'; '.join(found.warnings[:4])}",
@@ -55,17 +60,29 @@ def compare(before: Side, after: Side) -> Sheet:
         )
     if shared := set(map(identity, before.sources)) & set(map(identity, after.sources)):
         found.warnings.append(f"{min(shared)} is on both sides")
-    contrasts = unpaired(found.samples)
+    contrasts = unpaired(found.samples, margin)
+    judged = None
+    if max_slowdown is not None:
+        # What failed after the change, or did not run, is not shown to be within the budget.
+        judged = gate.of_contrasts(contrasts, max_slowdown, must_settle)
+        judged = replace(judged, missing=tuple(after.failures), gaps=tuple(found.unpaired))
     notes = [*_one_run(contrasts), *_what_changed(before, after), *found.notes]
     return Sheet(
         "Before and after",
         contrasts,
         notes=tuple(dict.fromkeys(notes)),
         warnings=tuple(dict.fromkeys([*before.warnings, *after.warnings, *found.warnings])),
+        margin=margin,
+        gate=judged,
     )
 
 
-def _refuse_unlike(before: Side, after: Side) -> None:
+def _refuse_unlike(before: Inputs, after: Inputs) -> None:
+    if not before.repeats or not after.repeats:
+        raise InputError(
+            f"--{'after' if before.repeats else 'before'} describes a machine and holds no result",
+            "give results on both sides, or only a machine's description on both",
+        )
     if before.from_folders != after.from_folders:
         raise InputError(
             "before and after are from different tools: one is a run folder and one is not",
@@ -80,8 +97,8 @@ def _refuse_unlike(before: Side, after: Side) -> None:
         )
 
 
-def _one_sided(name: str, pair: Pair) -> str:
-    return f"{name} is only in --{'before' if pair.before else 'after'}, and is left out"
+def _one_sided(pair: Pair) -> str:
+    return f"{pair.name} is only in --{'before' if pair.before else 'after'}, and is left out"
 
 
 def _one_run(contrasts: Sequence[Contrast]) -> Iterator[str]:
@@ -94,17 +111,18 @@ def _one_run(contrasts: Sequence[Contrast]) -> Iterator[str]:
         )
 
 
-def _what_changed(before: Side, after: Side) -> Iterator[str]:
+def _what_changed(before: Inputs, after: Inputs) -> Iterator[str]:
     if not before.from_folders:
-        yield _NO_CAUSE
+        described = before.machine and after.machine
+        yield MachineChange.of(before, after).sentence() if described else _NO_CAUSE
         return
-    for machine in pairing.machines(before, after):
+    for machine in pairing.by_machine(before, after):
         if machine.whole:
             old, new = (
                 [each.boot for each in side if each.boot]
                 for side in (machine.before, machine.after)
             )
-            told = changes.describe(old, new)
+            told = causes.describe(old, new)
             yield from [f"{machine.machine}: {' '.join(told)}"] if machine.machine else told
 
 
@@ -130,15 +148,15 @@ def _add(pair: Pair, found: _Findings) -> None:
     mains = {each.measurement.main_metric for each in (*pair.before, *pair.after)}
     emulated = {each.emulated for each in (*pair.before, *pair.after)}
     for name in shared:
-        kind = _kind(pair, [metric for _, metric in (*old[name], *new[name])])
+        kind, factors = _one_unit(pair, [metric for _, metric in (*old[name], *new[name])], found)
         samples = Samples(
             workload=pair.workload,
             variant=pair.variant,
             metric=name,
             unit=kind.unit,
             better=kind.better,
-            before=_replicates(old[name], found),
-            after=_replicates(new[name], found),
+            before=_replicates(old[name], factors, found),
+            after=_replicates(new[name], factors, found),
             before_label=f"{pair.machine} before".strip(),
             after_label=f"{pair.machine} after".strip(),
             title=pair.machine,
@@ -151,31 +169,43 @@ def _add(pair: Pair, found: _Findings) -> None:
             _doubt(pair, samples, found)
 
 
-def _kind(pair: Pair, metrics: Sequence[Metric]) -> Metric:
-    """The metric that gives all of them their unit and direction."""
-    units = sorted({metric.unit for metric in metrics} - {""})
-    if len(units) > 1:
-        raise InputError(
-            f"{pair.name} is in different units: {', '.join(units)}", "give both sides in one unit"
-        )
+def _one_unit(
+    pair: Pair, metrics: Sequence[Metric], found: _Findings
+) -> tuple[Metric, dict[str, float]]:
+    """The metric that gives all of them their unit and direction, and each unit's factor to it."""
+    kind = next((metric for metric in metrics if metric.unit), metrics[0])
+    factors = {}
+    for unit in dict.fromkeys(metric.unit for metric in metrics):
+        if (factor := units.factor(unit or kind.unit, kind.unit)) is None:
+            raise InputError(
+                f"{pair.name} is in different units, which do not convert: {kind.unit}, {unit}",
+                "give both sides in one unit; write bytes as MB and bits as Mbit",
+            )
+        if factor != 1:
+            found.notes.append(f"Converted: 1 {unit} is taken as {factor:.10g} {kind.unit}.")
+        elif kind.unit and not unit:
+            found.warnings.append(f"{pair.name}: numbers with no unit are taken as {kind.unit}")
+        factors[unit] = factor
     if len({metric.better for metric in metrics}) > 1:
         raise InputError(
             f"it is ambiguous whether more is better in {pair.name}: the headings disagree",
             "add --better higher or --better lower",
         )
-    return max(metrics, key=lambda metric: metric.unit)
+    return kind, factors
 
 
-def _replicates(values: Sequence[tuple[Repeat, Metric]], found: _Findings) -> tuple[float, ...]:
-    """One value a boot, as repeats within one share their luck; with one boot, its repeats."""
+def _replicates(
+    values: Sequence[tuple[Repeat, Metric]], factors: Mapping[str, float], found: _Findings
+) -> tuple[float, ...]:
+    """Repeats within a boot are correlated, so with several boots each gives one value."""
     boots: dict[str, list[float]] = defaultdict(list)
     for repeat, metric in values:
-        boots[repeat.boot_id].append(metric.value)
+        boots[repeat.boot_id].append(units.convert(metric.value, factors[metric.unit]))
     if len(boots) > 1:
         return tuple(map(typical, boots.values()))
     if len(values) > 1:
         found.notes.append(_FOLDERS_ONE_BOOT if values[0][0].boot else _FILES_ONE_BOOT)
-    return tuple(metric.value for _, metric in values)
+    return tuple(*boots.values())
 
 
 def _doubt(pair: Pair, samples: Samples, found: _Findings) -> None:
@@ -191,13 +221,3 @@ def _doubt(pair: Pair, samples: Samples, found: _Findings) -> None:
             f"{pair.name}: {samples.metric} differs over {_SUSPICIOUS_RATIO}-fold; check that both "
             "sides did the same work, and use the same units and decimal mark"
         )
-
-
-def write_page(sheet: Sheet, path: Path, sources: Sequence[str]) -> None:
-    """A slip such as `--html after.txt` must not cost the user a result."""
-    if not path.parent.is_dir():
-        raise InputError(f"the folder {path.parent} does not exist", "create it, or name another")
-    replaceable = path.is_file() and path.suffix.lower() in (".html", ".htm")
-    if path.exists() and (not replaceable or identity(str(path)) in map(identity, sources)):
-        raise InputError(f"{path} exists and is not a report", "name a file that ends in .html")
-    write_atomically(path, sheet.html().encode(errors="replace"))

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ptilab.compare.sides import Repeat, Side
+from ptilab.compare.inputs import Inputs, Repeat
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +27,7 @@ class Pair:
         return f"{name} on {self.machine}".removeprefix(" on ") if self.machine else name
 
 
-def machines(before: Side, after: Side) -> list[Pair]:
+def by_machine(before: Inputs, after: Inputs) -> list[Pair]:
     """Like configurations. Hosts are never pooled, but a lone one may have a new name."""
     several_hosts = len(before.hosts) > 1 or len(after.hosts) > 1
 
@@ -37,11 +37,11 @@ def machines(before: Side, after: Side) -> list[Pair]:
         own = repeat.boot.configuration.label
         return f"{repeat.boot.host}/{own}" if several_hosts else own
 
-    found = _split(Pair(before.repeats, after.repeats), label, lone_match=True)
+    found = _split(Pair(tuple(before.repeats), tuple(after.repeats)), label, lone_match=True)
     return [replace(pair, machine=name if len(found) > 1 else "") for name, pair in found]
 
 
-def jobs(machine: Pair) -> Iterator[Pair]:
+def by_job(machine: Pair) -> Iterator[Pair]:
     for workload, same_tool in _split(machine, lambda each: each.measurement.workload):
         # A user's one command may be spelt differently after the upgrade; a test's name may not.
         lone_match = workload in ("time", "hyperfine")
@@ -72,6 +72,8 @@ def _by_settings(pair: Pair) -> list[Pair]:
         for key in varying_settings(repeats)
         if all(key in each.measurement.settings for each in repeats)
     ]
+    if not keys:
+        return [pair]
     common = {key: _common_words(repeats, key) for key in keys}
 
     def signature(repeat: Repeat) -> str:

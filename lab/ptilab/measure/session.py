@@ -14,6 +14,7 @@ from ptilab.machine import LocalMachine
 from ptilab.measure import local_bench
 from ptilab.measure.recorder import COMMAND, Recorder
 from ptilab.model import (
+    MEASURE_PLAN,
     Accelerator,
     BootRecord,
     Configuration,
@@ -177,7 +178,7 @@ def _folder(request: Request, names: Sequence[str]) -> Iterator[RunFolder]:
             "name a new folder; `ptilab compare` takes several a side",
         )
     info = RunInfo(
-        plan=Plan((_HOST,), tuple(names), rounds=1, profile=request.profile, name="measure"),
+        plan=Plan((_HOST,), tuple(names), rounds=1, profile=request.profile, name=MEASURE_PLAN),
         seed=0,
         host=Host(platform.node(), facts.observe(LocalMachine())),
         created=now(),

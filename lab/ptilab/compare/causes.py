@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from ptilab.model import BootRecord, MachineFacts
+from ptilab.x86 import protection
 
 _PTI = "PTI"
 # Arguments that name the kernel or its disk say nothing about how it runs.
@@ -65,11 +66,18 @@ def describe(before: Sequence[BootRecord], after: Sequence[BootRecord]) -> list[
     return sentences
 
 
+def _flaw_change(name: str, old: MachineFacts, new: MachineFacts) -> str:
+    texts = [each.vulnerabilities.get(name) for each in (old, new)]
+    was, now = (protection.state(name, text) if text else "not listed" for text in texts)
+    return f"{name} {was} -> {now}" if was != now else f"{name} {now} in another way"
+
+
 def _other_changes(old: MachineFacts, new: MachineFacts) -> list[str]:
     changes = []
     names = sorted({*old.vulnerabilities, *new.vulnerabilities} - {"meltdown"})
     if names := [n for n in names if old.vulnerabilities.get(n) != new.vulnerabilities.get(n)]:
-        changes.append(f"other mitigations ({', '.join(names)})")
+        states = (_flaw_change(name, old, new) for name in names)
+        changes.append(f"other mitigations ({', '.join(states)})")
     was, now = _arguments(old), _arguments(new)
     words = [
         f"{'+' if word in now else '-'}{word}"

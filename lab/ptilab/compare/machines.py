@@ -1,0 +1,90 @@
+"""Two descriptions of a machine, such as lscpu's output before and after an upgrade."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+from ptilab.compare.inputs import Inputs
+from ptilab.report import markdown
+from ptilab.report.document import Block, Bullets, Document, Section, Table, Text, phrases, texts
+from ptilab.tenant import changes
+from ptilab.tenant.machines import Description, weigh
+from ptilab.x86 import protection
+
+_TITLE = "The machine before and after"
+_NO_COST = (
+    "A description does not show what a change costs: "
+    "run `ptilab measure` before and after it for that."
+)
+
+
+@dataclass(frozen=True)
+class MachineChange:
+    before: Description
+    after: Description
+    warnings: tuple[str, ...]
+
+    @classmethod
+    def of(cls, before: Inputs, after: Inputs) -> Self:
+        old, new = weigh(before.machine), weigh(after.machine)
+        warnings = [*before.warnings, *after.warnings]
+        for option, own, other in (("--before", old, new), ("--after", new, old)):
+            warnings += [f"{option}: {conflict}" for conflict in own.conflicts]
+            if other.flaws and not own.flaws:
+                warnings.append(f"{option} lists no CPU flaws, so they are not compared")
+        return cls(old, new, tuple(warnings))
+
+    def sentence(self) -> str:
+        """As a note beside benchmark results."""
+        changed = [f"{what} {old} -> {new}" for what, old, new in self._changes()]
+        return f"Changed: {'; '.join(changed)}." if changed else "Nothing described changed."
+
+    def terminal(self) -> str:
+        from ptilab.report import terminal
+
+        return terminal.render(self._document(), None)
+
+    def markdown(self) -> str:
+        return markdown.render(self._document())
+
+    def html(self) -> str:
+        from ptilab.report import page
+
+        return page.render(self._document())
+
+    def json(self) -> str:
+        old, new = (protection.as_json(each.flaws) for each in (self.before, self.after))
+        document = {
+            "title": _TITLE,
+            "changes": [
+                {"what": what, "before": was, "after": now} for what, was, now in self._changes()
+            ],
+            "flaws": {
+                name: {"before": old.get(name), "after": new.get(name)}
+                for name in sorted({*old, *new})
+            },
+            "notes": [_NO_COST],
+            "warnings": self.warnings,
+            "contrasts": [],
+        }
+        return json.dumps(document, indent=1)
+
+    def _changes(self) -> list[tuple[str, str, str]]:
+        return changes.between(self.before, self.after)
+
+    def _document(self) -> Document:
+        blocks: list[Block] = [Text("Nothing that both descriptions show has changed.")]
+        if changed := tuple(self._changes()):
+            blocks = [Table("", (*phrases("What"), *texts("Before", "After")), changed)]
+        if unchanged := tuple(self._unchanged_flaws({what for what, _, _ in changed})):
+            blocks.append(Bullets(unchanged))
+        blocks.append(Text(_NO_COST, small=True))
+        return Document(_TITLE, "", tuple(self.warnings), (Section("What changed", tuple(blocks)),))
+
+    def _unchanged_flaws(self, changed: set[str]) -> Iterator[str]:
+        listing = self.after.flaws if self.before.flaws else {}
+        same = [name for name in protection.in_order(listing) if name not in changed]
+        for state in reversed(protection.State):
+            if names := [name for name in same if protection.state(name, listing[name]) is state]:
+                yield f"Still {state}: {', '.join(names)}."
