@@ -28,6 +28,7 @@ FLAWS = KVM64_FLAWS | {
     "srbds": "Unknown: Dependent on hypervisor status",
     "zz_next_flaw": "Mitigation: Microcode",
 }
+FLAWS = {"a_new_flaw": "Vulnerable"} | FLAWS
 
 
 def label(name):
@@ -65,6 +66,12 @@ LAYOUTS = {
         [{"field": f"Vulnerability {label(n)}:", "data": text} for n, text in FLAWS.items()]
     ),
     "lscpu run together": " ".join(flat_lscpu().split()),
+    "lscpu with two lines joined": flat_lscpu(" ").replace("PTI\n", "PTI"),
+    "after a host's name": textwrap.indent(grepped(FLAWS), "web1: "),
+    "inxi": "".join(
+        f"  Type: {name}\n  status: {text}\n".replace("status: Mitigation", "mitigation")
+        for name, text in FLAWS.items()
+    ),
     "grep run together": " ".join(grepped(FLAWS).split()),
 }
 
@@ -88,11 +95,6 @@ def test_wrapping_loses_nothing(width):
     for text in (in_column, at_words, terminal, mail):
         assert texts(text) == FLAWS
         assert texts(re.sub(" +\n", "\n", text)) == FLAWS
-
-
-def test_inxi_is_read():
-    text = "  Type: mds status: Vulnerable\n  Type: meltdown mitigation: PTI\n"
-    assert texts(text) == {"mds": "Vulnerable", "meltdown": "Mitigation: PTI"}
 
 
 def test_a_flaw_other_than_meltdown_is_an_answer_alone():

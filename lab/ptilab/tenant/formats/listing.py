@@ -15,16 +15,17 @@ STATUS = re.compile(
 )
 # lscpu writes "Spec store bypass", after a word for "vulnerability" that it may translate.
 _FIELD = re.compile(
-    r"\s*(?:(?P<path>\S*/)|(?P<word>[^\W\d_]+ )??)(?P<name>[A-Za-z][a-z0-9_ ]{1,40}?)"
+    r"(?:[-*] |\S*/|(?P<word>[^\W\d_]+ ))??(?P<name>[A-Za-z][a-z0-9_ ]{1,40}?)"
     r" ?(?::(?:1:)?|\t| {2})\s*(?P<text>\S.*)"
 )
+_GREPPED = re.compile(r"vulnerabilities/(\w{1,40})(?::1)?: *(?!Permission denied|No such )(\S.*)")
 _PATH = re.compile(r"vulnerabilities/(\w{1,40})\b(?![*{])|^(?:==> |\S*[$#] cat )(\w{1,40})\b(?!/)")
 _PTI = re.compile(r'(?<!\()(?<!":")Mitigation[:;] PTI\b')  # the checker's quotes are its own
-_INXI = re.compile(r"Type:? (\w+) (?:status:?|(mitigation):?) ")
+_INXI = re.compile(r"\bType:? (\w{1,40})\s{1,80}(?:status|(mitigation)):?\s{1,80}")
 # Markdown joins the lines of a paste that has no code fence.
 _LABELS = "|".join(name.capitalize().replace("_", " ") for name in sorted(_FILES))
 _RUN_ON = re.compile(
-    rf"(?<=\S) (?=/sys/\S+:|Vulnerability [A-Z][\w ]+:|Flags:|(?<!Vulnerability )(?:{_LABELS}):)"
+    rf" (?=/sys/\S{{1,99}}:|Vulnerability [A-Z][\w ]{{1,40}}:|Flags:|(?<!ility )(?:{_LABELS}):)"
 )
 # The words of the kernel's texts, which tell a wrapped line from what follows the text.
 _WORDS = frozenset(Path(__file__).with_name("flaw_words.txt").read_text().lower().split())
@@ -38,7 +39,8 @@ _AWAITS_STATUS = re.compile(r"(?:[:;,]|BHI|eIBRS|KVM)$")
 
 
 def read(text: str) -> Iterator[Reading]:
-    if not STATUS.search(text) and "vulnerabilities/" not in text and "Type" not in text:
+    text = _INXI.sub(_as_grepped, text)
+    if not STATUS.search(text) and "vulnerabilities/" not in text:
         return
     lines = [line for line in text.split("\n") if line.strip(": \t")]
     lines = [part for line in lines for part in _unjoined(line)]
@@ -59,8 +61,17 @@ def read(text: str) -> Iterator[Reading]:
         yield Reading(_NAME, fault="no vulnerability line here is named after its file", fix=fix)
 
 
+def _as_grepped(inxi: re.Match[str]) -> str:
+    if not (inxi[2] or STATUS.match(inxi.string, inxi.end())):
+        return inxi[0]
+    return f"\nvulnerabilities/{inxi[1]}:" + ("Mitigation: " if inxi[2] else "")
+
+
 def _unjoined(line: str) -> list[str]:
-    return _RUN_ON.split(line) if len(STATUS.findall(line)) > 2 else [line]
+    if not (status := STATUS.search(line)):
+        return [line]
+    first, *others = _RUN_ON.split(line[status.start() :])
+    return [line[: status.start()] + first, *others]
 
 
 def _entries(lines: Sequence[str]) -> Iterator[tuple[str, str]]:
@@ -70,7 +81,8 @@ def _entries(lines: Sequence[str]) -> Iterator[tuple[str, str]]:
     while at < len(lines):
         line = lines[at]
         at += 1
-        if entry := _entry(line, in_listing):
+        entry = _entry(line, in_listing=True)
+        if entry and (in_listing or any(map(_entry, lines[at - 1 : at + 2]))):
             name, text = entry
             awaited = []
         elif awaited and STATUS.match(line.strip()):
@@ -87,24 +99,20 @@ def _entries(lines: Sequence[str]) -> Iterator[tuple[str, str]]:
         yield name, " ".join(text.split()).strip("`|* ")[:_LONGEST]
 
 
-def _entry(line: str, in_listing: bool) -> tuple[str, str] | None:
-    if inxi := _INXI.search(line):
-        return inxi[1], ("Mitigation: " if inxi[2] else "") + line[inxi.end() :]
-    field = _FIELD.match(line)
-    if not field:
+def _entry(line: str, *, in_listing: bool = False) -> tuple[str, str] | None:
+    if grepped := _GREPPED.search(line):
+        return grepped[1], grepped[2]
+    field = _FIELD.match(line.lstrip())
+    if not (field and STATUS.match(field["text"])):
         return None
     name, text = "_".join(field["name"].lower().split()), field["text"]
-    if (field["path"] or "").endswith("vulnerabilities/"):
-        return None if text.startswith("Permission denied") else (name, text)
-    if not STATUS.match(text):
-        return None
     # A flaw that the table lacks is known by its place among the others.
     known = name in _FILES or in_listing or field["word"] == "Vulnerability "
     return (name, text) if known and name not in ("mitigation", "vulnerable") else None
 
 
 def _continues(text: str, line: str, column: int) -> bool:
-    if len(text) > _LONGEST or _entry(line, in_listing=False):
+    if len(text) > _LONGEST or _entry(line):
         return False
     if column > 8 and not line[: column - 1].strip():  # lscpu keeps to its column
         return True
