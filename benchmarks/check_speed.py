@@ -14,6 +14,11 @@ CASES = {
     "this machine": (CHECK, ""),
     "cpuinfo of 256 CPUs": ([*CHECK, "-"], machines.cpuinfo(machines.HASWELL) * 128),
     "a kernel log of 2,000 lines": ([*CHECK, "-"], machines.boot_log() + LOG_LINE * 2000),
+    "lscpu with its flaws": (
+        [*CHECK, "-"],
+        machines.lscpu(machines.KVM64) + machines.grepped(machines.KVM64_FLAWS),
+    ),
+    "a KubeVirt manifest": ([*CHECK, "-"], "cpu:\n  model: Haswell\n"),
     "domain XML": ([*CHECK, "-"], machines.domain(machines.model("Haswell"))),
 }
 

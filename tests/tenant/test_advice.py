@@ -25,6 +25,7 @@ from tests.tenant.machines import (
 GENERIC = cpuinfo(KVM64, name="Common KVM processor") + grepped(KVM64_FLAWS)
 PROTECTED = "+spec-ctrl;+ssbd;+md-clear"
 IMMUNE = cpuinfo(without(KVM64, "pti"), "spectre_v1")
+HYPER_V_FLAWS = "Hypervisor vendor: Microsoft\nVulnerabilities:\n  Retbleed: Vulnerable\n"
 KUBEVIRT = "cpu:\n  model: Haswell\n"
 
 
@@ -79,6 +80,7 @@ def test_the_ticket_carries_the_evidence_and_every_platforms_setting():
         (cpuinfo(without(HASWELL, "pcid", "pti"), "spectre_v1", model="151"), "microcode", "nopti"),
         (cpuinfo(KVM64) + "Hypervisor vendor: VMware\n", "EVC level", "-cpu"),
         (GENERIC + "Hypervisor vendor: Microsoft\n", "compatibility mode", "passthrough"),
+        (HYPER_V_FLAWS, "compatibility mode", "passthrough"),
         (f"{CLOCK}:acpi_pm", "every clock read is a system call", "Could you"),
         (f"{MELTDOWN}:Mitigation: PTI", "grep -m2 -E '^(flags|bugs)' /proc/cpuinfo", "Could you"),
     ],
@@ -152,6 +154,12 @@ BUGS = "spectre_v1 spectre_v2 spec_store_bypass mmio_stale_data retbleed"
         ),
         (GENERIC, grepped(NEW_HOST_FLAWS), [], ["meltdown", "mds"]),
         (GENERIC, grepped(KVM64_FLAWS), [], []),
+        (
+            cpuinfo(KVM64, "cpu_meltdown spectre_v1 spectre_v2"),
+            cpuinfo(HASWELL, BUGS),
+            ["mmio_stale_data", "retbleed"],
+            ["meltdown"],
+        ),
         (GENERIC, cpuinfo(HASWELL, BUGS), ["mmio_stale_data", "retbleed"], ["meltdown", "mds"]),
         (GENERIC, offer("Skylake-Server"), ["mmio_stale_data", "retbleed"], []),
         (

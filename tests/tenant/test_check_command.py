@@ -115,7 +115,7 @@ def test_each_file_is_a_row(check):
         "File      CPU                   PCID  INVPCID  PTI  Open flaws",
         "100.conf  kvm64                 no*   no*      ?    ?",
         "101.conf  Haswell               yes*  yes*     ?    ?",
-        "old       Common KVM processor  no    no       on   ssb, mds",
+        "old       Common KVM processor  no    no       on   ssb, mds; its model may hide some",
     ]
 
 

@@ -87,6 +87,7 @@ CASES = {
     "qemu flags variable": ("qemu-kvm -cpu kvm64,$FLAGS -m 1G", "??"),
     "qemu overriding variable": ('MORE="-cpu host"\nqemu-kvm -cpu kvm64 $MORE', "??"),
     "qemu branches": ('A="-cpu kvm64"\n[ "$1" ] && A="-cpu Haswell"\n$QEMU $A', "??"),
+    "qemu makefile": ("run:\n\tqemu-kvm $(FLAGS)\nFLAGS = -cpu Haswell\n", "??"),
     "qemu variable as a value": ('qemu-kvm -m $MEMORY -hda "$DISK"\necho $?', "nn"),
     "qemu variable overridden": ("qemu-kvm $OPTS -cpu Haswell -m 1G", "yy"),
     "nova default": ("[DEFAULT]\ndebug = true\n[libvirt]\n#cpu_mode = none\n", "??"),

@@ -95,6 +95,13 @@ def test_wrapping_loses_nothing(width):
     for text in (in_column, at_words, terminal, mail):
         assert texts(text) == FLAWS
         assert texts(re.sub(" +\n", "\n", text)) == FLAWS
+        assert texts(text.replace("\n", "  \n")) == FLAWS
+
+
+def test_a_missing_file_takes_no_other_files_text():
+    command = f"$ cat {FLAW_FILES}/tsa {FLAW_FILES}/mds\n"
+    error = f"cat: {FLAW_FILES}/tsa: No such file or directory\n"
+    assert texts(f"{command}{error}Not affected\n") == {"mds": "Not affected"}
 
 
 def test_a_flaw_other_than_meltdown_is_an_answer_alone():

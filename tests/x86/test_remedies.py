@@ -39,7 +39,7 @@ def test_where_even_retpolines_are_off_the_provider_is_not_blamed():
 @pytest.mark.parametrize(
     ("name", "known", "said"),
     [
-        ("meltdown", GUEST | {"flags": PLAIN}, "add pcid"),
+        ("meltdown", GUEST | {"flags": PLAIN}, "pcid makes it cheaper"),
         ("meltdown", GUEST | {"flags": {"pcid"}}, "if the host is immune, add rdctl-no"),
         ("mds", GUEST | {"host": {"mds": "Not affected"}}, "add mds-no, as the host is not"),
         ("mds", GUEST | {"host": {"mds": ATTEMPTED}}, "Host: a newer one"),

@@ -21,7 +21,7 @@ COMMANDS = {
     "doctor": "say whether this host can run the lab, and how well",
     "report": "print a run's verdicts and write its report.html",
     "export": "print every measurement of a run, a row each",
-    "check": "tell the PCID and PTI state of this machine, or of one that a file describes",
+    "check": "tell a machine's PTI, PCID and CPU flaws, and who can change each",
     "choose": "pick one CPU model, with flags, for a set of hosts",
     "estimate": "predict what PTI costs a command, without a reboot",
     "measure": "run the workloads, or your own command, on this machine alone",

@@ -110,12 +110,13 @@ def _cost(found: Assessment) -> Iterator[str]:
         yield "Windows uses PCID only if it has INVPCID too."
     if False in (pcid, invpcid):
         yield from _obstacle(machine)
+    explained = found.costly or found.beside.host
     if request.looks_immune(found) and machine.flag(Topic.VIRTUAL) is not False:
         yield (
             f"The host looks immune to Meltdown ({machine.clues[Topic.IMMUNE_HOST].why}), but the "
             "guest is not told. With the flag rdctl-no it needs no PTI at all."
         )
-    elif machine.flag(Topic.NEEDS_PTI) and found.situation.guest and not found.costly:
+    elif machine.flag(Topic.NEEDS_PTI) and found.situation.guest and not explained:
         yield (
             "On an immune host (AMD, or Intel from Cascade Lake on), a guest whose CPU model "
             "says so needs no PTI at all."
@@ -170,7 +171,7 @@ def _open_questions(machine: Description) -> Iterator[Paragraph]:
     unsettled = {t for t in topics if machine.flag(t) is None or machine.only_asked(t)}
     wanted = (
         bool(unsettled - {Topic.NEEDS_PTI}),
-        not machine.flaws or (Topic.NEEDS_PTI in unsettled and "meltdown" not in machine.flaws),
+        not {"meltdown", "spectre_v2"} <= set(machine.flaws),
         machine.name(Topic.CLOCKSOURCE) is None,
     )
     asked = request.is_configuration(machine) or any(map(machine.only_asked, topics))

@@ -75,12 +75,23 @@ def _listing(machine: Description, vendor: Vendor | None) -> tuple[Listing, str]
     if has := [flaw for flaw in FLAWS if (flaw.bug or flaw.name) in machine.bugs]:
         # A missing bug counts only if the kernel lists a newer one, and so must know of it.
         known = max(flaw.since for flaw in has)
-        texts = {f.name: _AFFECTED if f in has else _NOT_AFFECTED for f in rows if f.since <= known}
+        ruled_out = _off_the_lists(machine)
+        told = [flaw for flaw in rows if flaw.since <= known or flaw.name in ruled_out]
+        texts = {flaw.name: _AFFECTED if flaw in has else _NOT_AFFECTED for flaw in told}
         return texts, "the bugs in /proc/cpuinfo"
     if vendor and machine.model and (expected := expected_in(machine, vendor)) is not None:
         texts = {f.name: _AFFECTED if f.name in expected else _NOT_AFFECTED for f in rows}
         return texts, f"the CPU model {machine.model.name}"
     return {}, ""
+
+
+def _off_the_lists(machine: Description) -> set[str]:
+    """The flaws that no kernel, however new, would expect in a CPU of this family and model."""
+    cpu = machine.cpu
+    if not (cpu and Vendor.of(cpu.vendor)) or cpu.family is None or cpu.model is None:
+        return set()
+    expected = affected(cpu.vendor, cpu.family, cpu.model, cpu.flags)
+    return {flaw.name for flaw in FLAWS if flaw.by_model}.difference(expected)
 
 
 def expected_in(machine: Description, vendor: Vendor) -> list[str] | None:

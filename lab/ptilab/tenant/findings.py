@@ -1,5 +1,6 @@
 """The answer of `ptilab check`, as text and as JSON."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from ptilab.tenant.advice import advise
@@ -9,12 +10,12 @@ from ptilab.tenant.evidence import Topic
 from ptilab.tenant.machines import ANSWERS, Description
 from ptilab.tenant.ticket import titles
 from ptilab.tenant.wrapping import wrap
-from ptilab.text import plain
 from ptilab.x86 import protection
 from ptilab.x86.flaws import row
 from ptilab.x86.protection import OPEN, State
 
 _KEYS = dict(zip(("pcid", "invpcid", "pti", "needs_pti", "virtual"), ANSWERS, strict=True))
+_BRAND_NOISE = re.compile(r"\((?:R|TM)\)| (?:CPU|Processor|\d+-Core)\b| (?:@|version) .*")
 _CANNOT_TELL = "cannot tell"
 
 
@@ -67,7 +68,9 @@ def as_table(machines: Mapping[str, Assessment]) -> str:
         cells = [", ".join(row(n).switch or n for n in names) or "none" for names in lists]
         if not machine.flaws:
             cells[0] = "?"
-        rows.append([name, plain(cpu), *answers, *cells])
+        elif found.doubtful:
+            cells[0] += "; its model may hide some"
+        rows.append([name, _BRAND_NOISE.sub("", cpu), *answers, *cells])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in rows]
     legend = (

@@ -313,7 +313,7 @@ FLAWS = (
         incomplete=r"^Mitigation\W+microcode|no microcode",
         costs={"(?<!no )safe RET": _EVERY_RETURN, **_IBPB},
         protective={AMD: ("ibpb", "ibpb-brtype")},
-        cheaper={AMD: ("sbpb", "srso-user-kernel-no")},
+        cheaper={AMD: ("srso-user-kernel-no", "sbpb")},
         immunity={AMD: ("srso-no",)},
     ),
     Flaw(

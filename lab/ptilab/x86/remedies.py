@@ -46,6 +46,9 @@ class Remedy:
         return sentence(self.how if self.who is Who.NOBODY else f"{self.who}: {self.how}")
 
 
+_NEWER_HOST = Remedy(Who.HOST, "a newer one may avoid it")
+
+
 @dataclass(frozen=True, slots=True)
 class Situation:
     """What is known of a machine. Whatever is empty or None is not known."""
@@ -93,8 +96,9 @@ def to_close(name: str, machine: Situation) -> Remedy:
     if not flaw.arguments or _lacks_support(flaw, text, machine):
         return _support(flaw, machine)
     hints = (how for pattern, how in _OWNERS_HINTS if re.search(pattern, text))
-    arguments = "" if machine.arguments else f", without {flaw.arguments[0]} or {ALL_OFF}"
-    default = f"boot a kernel that is built with this mitigation{arguments}"
+    default = f"remove {flaw.arguments[0]} or {ALL_OFF}, or update the kernel"
+    if machine.arguments:
+        default = "boot a kernel that is built with this mitigation"
     return Remedy(Who.OWNER, next(hints, default))
 
 
@@ -132,7 +136,7 @@ def to_lighten(name: str, machine: Situation) -> Remedy:
     if machine.guest is False:
         return Remedy(Who.NOBODY, "only a newer CPU avoids it")
     if machine.passthrough:
-        return Remedy(Who.HOST, "a newer one may avoid it")
+        return _NEWER_HOST
     vendor = machine.vendor or flaw.vendors[0]
     immunity = flaw.immunity.get(vendor, ())
     on_host = state(name, protection.with_parts(machine.host).get(name, ""))
@@ -142,8 +146,9 @@ def to_lighten(name: str, machine: Situation) -> Remedy:
         return Remedy(Who.MODEL, "use one of the host's generation, which is not affected")
     known = machine.vendor or len(flaw.vendors) == 1
     cheaper = machine.may_lack(flaw.cheaper.get(vendor, ())[:1]) if known else ()
+    guest = "" if machine.guest else "in a guest, "
     if cheaper:
-        return Remedy(Who.MODEL, f"add {cheaper[0]}, if the host has it")
+        return Remedy(Who.MODEL, f"{guest}{cheaper[0]} makes it cheaper")
     if immunity and on_host is State.UNKNOWN:
-        return Remedy(Who.MODEL, f"if the host is immune, add {listed(immunity)}")
-    return Remedy(Who.HOST, "a newer one may avoid it")
+        return Remedy(Who.MODEL, f"{guest}if the host is immune, add {listed(immunity)}")
+    return _NEWER_HOST

@@ -73,6 +73,8 @@ def read(text: str) -> Iterator[Reading]:
         yield Reading(name, (*clues, *described))
     elif lists:
         yield Reading(name, fault="the CPU flags are cut off before the place of pcid")
+    elif any(label.startswith("vulnerabilit") and "/" not in label for label in labels):
+        yield Reading("lscpu", described, aside=True)  # pasted for its flaws, without its flags
     elif is_lscpu and any("l2" in label or "numa" in label for label in labels):
         note = "This lscpu shows no flags; old versions print none."
         yield Reading(name, described, (note,))

@@ -26,7 +26,9 @@ def read(text: str) -> Iterator[Reading]:
     is_manifest = "kubevirt.io" in text and _MANIFEST.search(text) is not None
     if not (is_manifest or "cpu:" in text or '"cpu"' in text):
         return
-    others = (*requested.guest_of(Platform.KUBEVIRT), *[requested.WINDOWS] * _is_windows(text))
+    others = requested.guest_of(Platform.KUBEVIRT)
+    if _WINDOWS.search(text):
+        others += (requested.WINDOWS,)
     found = list(_yaml_cpus(text)) or list(_json_cpus(text))
     cpus = [cpu for cpu in found if isinstance(cpu, dict) and _is_kubevirts(cpu, is_manifest)]
     for cpu in cpus:
@@ -37,24 +39,23 @@ def read(text: str) -> Iterator[Reading]:
         yield Reading(_NAME, (*others, *_cpu_clues({})))
 
 
-def _is_windows(text: str) -> bool:
-    return _WINDOWS.search(text) is not None
-
-
 def _yaml_cpus(text: str) -> Iterator[object]:
-    """Each `cpu:` section alone, as prompts and templates around it are not YAML."""
-    lines = text.expandtabs().split("\n")
-    for at, line in enumerate(lines):
-        if not (start := _YAML_CPU.fullmatch(line.rstrip())):
-            continue
-        deeper = re.compile(rf"{start[1]} |\s*(?:#|$)").match
-        section = [line, *takewhile(deeper, lines[at + 1 : at + _MAX_LINES])]
+    for section in dict.fromkeys(_sections(text)):
         import yaml
 
         try:
-            yield yaml.load("\n".join(section), yaml.BaseLoader)["cpu"]
+            yield yaml.load(section, yaml.BaseLoader)["cpu"]
         except (yaml.YAMLError, RecursionError):
             yield None
+
+
+def _sections(text: str) -> Iterator[str]:
+    """Each `cpu:` section alone, as prompts and templates around it are not YAML."""
+    lines = text.expandtabs(2).split("\n")
+    for at, line in enumerate(lines):
+        if start := _YAML_CPU.fullmatch(line.rstrip()):
+            deeper = re.compile(rf"{start[1]} |\s*(?:#|$)").match
+            yield "\n".join([line, *takewhile(deeper, lines[at + 1 : at + _MAX_LINES])])
 
 
 def _json_cpus(text: str) -> Iterator[object]:

@@ -27,13 +27,13 @@ _LABELS = "|".join(name.capitalize().replace("_", " ") for name in sorted(_FILES
 _RUN_ON = re.compile(
     rf" (?=/sys/\S{{1,99}}:|Vulnerability [A-Z][\w ]{{1,40}}:|Flags:|(?<!ility )(?:{_LABELS}):)"
 )
-# The words of the kernel's texts, which tell a wrapped line from what follows the text.
-_WORDS = frozenset(Path(__file__).with_name("flaw_words.txt").read_text().lower().split())
 XEN_PV = (
     Clue(Topic.XEN_PV, True),
     Clue(Topic.VIRTUAL, True, "it is a Xen PV guest"),
     Clue(Topic.PTI, False, "Xen PV guests never get PTI"),
 )
+# The words of the kernel's texts, which tell a wrapped line from what follows the text.
+_WORDS = frozenset(Path(__file__).with_name("flaw_words.txt").read_text().split())
 _WORD = re.compile(r"\w+")
 _AWAITS_STATUS = re.compile(r"(?:[:;,]|BHI|eIBRS|KVM)$")
 
@@ -89,7 +89,9 @@ def _entries(lines: Sequence[str]) -> Iterator[tuple[str, str]]:
             name, text = awaited.pop(0), line.lstrip()
         else:
             in_listing = line.strip() == "Vulnerabilities:"
-            awaited = [a or b for a, b in _PATH.findall(line.strip()) if a or b in _FILES]
+            named = [a or b for a, b in _PATH.findall(line.strip()) if a or b in _FILES]
+            failed = line.lstrip().startswith("cat: ")
+            awaited = [each for each in awaited if each not in named] if failed else named
             continue
         in_listing = True
         column = len(line) - len(text)
@@ -131,12 +133,12 @@ def _continues(text: str, line: str, column: int) -> bool:
 
 
 def _is_split_word(text: str, line: str) -> bool:
-    head, tail = re.search(r"\w*$", text), _WORD.match(line.lstrip())
+    head, tail = re.search(r"\w*$", text.rstrip()), _WORD.match(line.lstrip())
     return bool(head and head[0] and tail and (head[0] + tail[0]).lower() in _WORDS)
 
 
 def _joined(text: str, line: str) -> str:
-    rest = line.lstrip()
+    text, rest = text.rstrip(), line.lstrip()
     glued = _is_split_word(text, line) or rest[0] in ":;,)-" or text.endswith("-")
     if text.endswith("/") or rest[0] == "/":  # "usercopy/swapgs", but "Enhanced / Automatic"
         glued = not (text.endswith((" /", "Enhanced")) or rest.startswith("/ "))

@@ -40,7 +40,6 @@ _CONTINUED = re.compile(r"[\\^`][ \t]*\n")
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\$\([^)]*\)|\S)+""")
 # A word that the shell, a batch file or a template replaces with any number of options.
 _EXPANDED = re.compile(r'"?(?:\$[\w{(@*]|`|%\w+%|\{\{)')
-_ASSIGNED = re.compile(r"""\w\+?=(?:"[^"]{0,2000}?|'[^']{0,2000}?|\([^)]{0,2000}?)?-cpu\s""")
 _TAKES_NO_VALUE = re.compile(
     r"--?(?:[sS]|no-?[a-z-]+|enable-kvm|daemonize|snapshot|usb|full-screen|curses|mem-prealloc)"
 )
@@ -65,19 +64,18 @@ def read(text: str) -> Iterator[Reading]:
     notes: tuple[str, ...] = ()
     if len(latest) < len(starts):
         notes = ("QEMU was started more than once here; only a guest's last start was read.",)
-    logged, assigned = "starting up libvirt" in text, _ASSIGNED.search(text) is not None
+    logged, options = "starting up libvirt" in text, _cpu_options(text)
     for architecture, command in latest.values():
         if architecture in ("x86_64", "i386"):
-            yield _command(command, notes, logged=logged, elsewhere=assigned)
+            yield _command(command, notes, set(options), logged=logged)
         else:
             yield Reading(_NAME, (*requested.guest_of(Platform.QEMU), Clue(Topic.X86, False)))
-    if not starts and (options := _cpu_options(text)):
+    if not starts and options:
         model, flags = requested.parse_cpu_option(options[-1])
-        if assigned and len(set(options)) > 1:
-            undecided = requested.undecided("the script chooses among several -cpu options")
-            yield Reading(_NAME, (*requested.guest_of(Platform.QEMU), *undecided))
+        if len(set(options)) > 1 and _EXPANDED.search(text):
+            yield _undecided("the script chooses among several -cpu options", ())
         elif is_known(model) or "pcid" in flags:
-            yield _command(text, (), logged=False, elsewhere=False)
+            yield _command(text, (), set(options), logged=False)
 
 
 def _unwrapped(text: str) -> str:
@@ -97,9 +95,12 @@ def _cpu_options(command: str) -> list[str]:
     return [re.sub(r"[\s\\]", "", option) for option in _CPU.findall(command)]
 
 
-def _unseen_options(command: str) -> str:
+def _undecided(why: str, notes: tuple[str, ...]) -> Reading:
+    return Reading(_NAME, (*requested.guest_of(Platform.QEMU), *requested.undecided(why)), notes)
+
+
+def _unseen_options(line: str) -> str:
     """A word that stands for options which the text does not show. Only the last -cpu counts."""
-    line = _CONTINUED.sub(" ", command).strip().partition("\n")[0]
     unseen = ""
     for before, word in pairwise(_WORD.findall(line)):
         if word in ("|", "||", "&&", "&", ";", "#"):
@@ -112,20 +113,20 @@ def _unseen_options(command: str) -> str:
     return unseen
 
 
-def _command(command: str, notes: tuple[str, ...], *, logged: bool, elsewhere: bool) -> Reading:
-    """`elsewhere`: a variable in the script holds a -cpu option."""
+def _command(command: str, notes: tuple[str, ...], in_text: set[str], *, logged: bool) -> Reading:
+    """`in_text` are all the -cpu options in the text, also those in a script's variables."""
     options = _cpu_options(command)
     from_libvirt = logged or _LIBVIRT.search(command) is not None
     from_proxmox = "/qemu-server/" in command or re.search(r"kvm[\s\\]+-id ", command) is not None
-    unseen = _unseen_options(command)
-    if unseen:
+    line = _CONTINUED.sub(" ", command).strip().partition("\n")[0]
+    if unseen := _unseen_options(line):
         notes += (
             f"The command takes further options from {unseen[:40]}, which may set the CPU. "
             "`ps -ww -ef | grep qemu` shows the command as it runs.",
         )
-    if unseen and (not options or elsewhere):
-        undecided = requested.undecided(f"{unseen[:40]} may hold a -cpu option")
-        return Reading(_NAME, (*requested.guest_of(Platform.QEMU), *undecided), notes)
+        own = set(_cpu_options(line))
+        if not own or own != in_text:
+            return _undecided(f"{unseen[:40]} may hold a -cpu option", notes)
     if not options:
         # libvirt writes -cpu before the memory options, so those prove that it wrote none.
         ended = _MEMORY.search(command) if from_libvirt else not command.rstrip().endswith("\\")
