@@ -41,7 +41,7 @@ def test_an_unchanged_host_gains_rounds_and_unlike_ones_are_never_pooled(tmp_pat
     ]
     before = sorted(path for each in runs for path in each.rglob("*"))
     done = run([*PTILAB, "merge", *runs, f"--results={tmp_path / 'all'}"])
-    assert (done.returncode, "== The hosts" in done.stdout) == (0, True), done.stderr
+    assert (done.returncode, "lab1 (2): " in done.stdout) == (0, True), done.stderr
     assert costs(tmp_path / "all") == {"lab1": 5, "lab1 (2)": 2, "../lab 2": 4}
     assert len(list(tmp_path.glob("all/boots/*.console.log"))) == 33
     assert sorted(path for each in runs for path in each.rglob("*")) == before

@@ -80,7 +80,7 @@ def test_kvm64_against_haswell_is_told_apart_from_pcid_alone(tmp_path):
         ("pcid-benefit", -0.17, "better"),
         ("pcid-benefit-confounded", -0.17, "better"),
     ]
-    assert "differ in more than PCID" in words(lab)
+    assert "also differ in the CPU model, so that contrast does not isolate PCID" in words(lab)
 
 
 @pytest.mark.parametrize("model", ["kvm64", "Haswell:-pcid"])

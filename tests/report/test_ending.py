@@ -1,10 +1,11 @@
 """The screen that a run ends with."""
 
+import json
 from dataclasses import replace
 
 import pytest
 
-from ptilab.model import Comparison, CpuModel, Run, Status
+from ptilab.model import Comparison, CpuModel, Run, Stage, Status
 from ptilab.report.publish import Report, publish
 from tests.analysis.runs import build, default_matrix, fio, host, model, simulate, syscall, twin
 
@@ -102,7 +103,7 @@ def test_an_open_cost_is_marked_and_says_what_it_needs():
     text = said(simulate(model("kvm64", 0.3), 3, noise=0.2))
     assert "slower? " in text
     assert "? means not settled." in text
-    assert "Trust: 1 of 1 not settled (about " in text
+    assert "Trust: 1 of 1 needs about " in text
 
 
 def test_of_many_hosts_those_with_a_cost_are_kept_and_an_emulated_one_gives_no_answer():
@@ -123,6 +124,73 @@ def test_a_plans_comparisons_are_its_rows():
     assert "to new" in said(run)
     assert "36x faster" in said(run)
     assert "1 of 2 comparisons shows a difference." in said(run)
+
+
+def without(arm, label, slowness, **settings):
+    configuration = replace(arm.configuration, label=label, group=label, **settings)
+    return replace(arm, configuration=configuration, slowness=slowness)
+
+
+def against_stock(*changes):
+    """A run in which each of `changes` (a label and settings) makes stock a fifth faster."""
+    stock = without(model("Haswell")[1], "stock", 1.25)
+    arms = [without(stock, label, 1.0, **settings) for label, settings in changes]
+    asked = tuple(Comparison(f"{label} to stock", label, "stock") for label, _ in changes)
+    return simulate([stock, *arms], plan={"comparisons": asked}, noise=0)
+
+
+def test_mitigations_are_named_and_given_as_costs():
+    run = against_stock(
+        ("a", {"mitigations_off": ("spectre-v2",)}), ("b", {"mitigations_off": ("all",)})
+    )
+    assert rows(run)[0] == "What the mitigations cost on lab1"
+    assert rows(run)[4:6] == ["Spectre v2 25.0% slower", "All mitigations 25.0% slower"]
+
+
+def test_every_form_says_what_else_differs(tmp_path):
+    report = Report.of(against_stock(("a", {"mitigations_off": ("mds",), "vcpus": 2})))
+    for form in (report.ending(200), report.terminal(200), report.write_page(tmp_path).read_text()):
+        assert "MDS *" in form
+        assert "also differ in vCPUs" in form
+    assert "also differ in vCPUs" in report.markdown()
+    (contrast,) = json.loads(report.json())["contrasts"]
+    assert (contrast["factor"], contrast["confounded"]) == ("mitigations_off", ["vcpus"])
+
+
+@pytest.mark.parametrize(
+    ("partners", "clause"),
+    [(("kvm64-nopti", "kvm64-pti"), "guests took turns"), ((), "guests ran one by one")],
+)
+def test_the_line_on_trust_tells_whether_guests_took_turns(partners, clause):
+    run = simulate(model("kvm64", 0.1, took_turns_with=partners))
+    assert f"Trust: All settled; {clause}; bare metal." in rows(run)
+
+
+def test_boots_that_were_not_needed_are_not_missing():
+    plan = {"until_settled": True}
+    run = simulate(model("kvm64", 0.5) + model("EPYC", 0.0), 6, plan, noise=0.03)
+    run = replace(run, info=replace(run.info, stages=(Stage(until_settled=True),)))
+    needed = tuple(b for b in run.records if b.round < 5 or b.configuration.group == "EPYC")
+    assert "Left out" not in said(replace(run, records=needed))
+    assert "Left out: 1 of 20 planned boots" in said(replace(run, records=needed[:-1]))
+
+
+def test_a_mitigation_that_never_ran_is_not_missing():
+    run = against_stock(("a", {"mitigations_off": ("mds",)}), ("b", {"mitigations_off": ("ssb",)}))
+    kept = [boot for boot in run.records if boot.configuration.label != "b"]
+    first = next(boot for boot in run.records if boot.configuration.label == "b")
+    skipped = replace(first, status=Status.SKIPPED, changes_nothing=True, measurements=())
+    assert "Left out" not in said(replace(run, records=(*kept, skipped)))
+
+
+def test_after_a_failed_side_no_other_options_are_advised():
+    run = against_stock(("a", {"kernel_args": ("x",)}))
+    boots = tuple(
+        replace(b, status=Status.FAILED) if b.configuration.label == "a" else b for b in run.records
+    )
+    text = said(replace(run, records=boots))
+    assert "Nothing could be compared" in text
+    assert "--pti" not in text
 
 
 def test_a_failed_boot_is_not_passed_over():

@@ -33,7 +33,12 @@ _KEYS = (
 def render(contrasts: Iterable[Contrast], **about: object) -> str:
     rows = [
         {key: getattr(each, key) for key in _KEYS}
-        | {"reason": each.reason or None, "withheld": each.withheld or None}
+        | {
+            "reason": each.reason or None,
+            "withheld": each.withheld or None,
+            "factor": (each.question and each.question.factor) or None,
+            "confounded": each.question.confounded if each.question else (),
+        }
         for each in contrasts
     ]
     return json.dumps({**about, "contrasts": rows}, indent=1, allow_nan=False)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ptilab import text
 from ptilab.analysis.contrasts import Analysis, Contrast
+from ptilab.analysis.questions import name_of
 from ptilab.analysis.verdicts import Verdict
 from ptilab.report import names, tables, trust, words
 from ptilab.report.document import (
@@ -21,10 +22,11 @@ from ptilab.report.document import (
     phrases,
     texts,
 )
-from ptilab.report.overview import Overview, twin_of
+from ptilab.report.overview import CONFOUNDED, Overview, twin_of
 from ptilab.report.sections import answer, left_out
 
-_MOST_ROWS = 12
+_MOST_ROWS = 16
+_MOST_ROWS_OF_HOSTS = 12  # their answer is longer
 _MOST_COLUMNS = 4  # of results; with the names they fill 80 characters
 
 
@@ -39,7 +41,7 @@ def document(analysis: Analysis, report: Document) -> Document:
         Bullets((_first(each.items),)) if isinstance(each, Bullets) else each
         for each in answer.blocks(analysis)
     )
-    parts = (tuple(_figures(overview, analysis.run.info.plan.margin)), tuple(said), tuple(closing))
+    parts = (tuple(_figures(analysis, overview)), tuple(said), tuple(closing))
     return replace(report, sections=tuple(Section("", blocks) for blocks in parts if blocks))
 
 
@@ -47,7 +49,9 @@ def _first(lines: Sequence[str]) -> str:
     return "; ".join(text.first(lines, 1, " in the report"))
 
 
-def _figures(overview: Overview, margin: float) -> Iterator[Block]:
+def _figures(analysis: Analysis, overview: Overview) -> Iterator[Block]:
+    margin = analysis.run.info.plan.margin
+    most = _MOST_ROWS_OF_HOSTS if len(analysis.hosts) > 1 else _MOST_ROWS
     if not overview.entries:
         return
     rows = list(tables.grouped(overview.contrasts, lambda each: each.question).values())
@@ -55,13 +59,16 @@ def _figures(overview: Overview, margin: float) -> Iterator[Block]:
         table = _one_machine(overview, rows, margin)
     else:
         table = _grid(overview, margin)
-    kept = sorted(table.rows, key=_shows_no_change)[:_MOST_ROWS]
+    kept = sorted(table.rows, key=_shows_no_change)[:most]
     yield replace(table, rows=tuple(row for row in table.rows if row in kept))
     remarks = []
-    if len(table.rows) > _MOST_ROWS:
-        remarks.append(f"The report has {text.count(len(table.rows) - _MOST_ROWS, 'more row')}.")
+    if len(table.rows) > most:
+        remarks.append(f"The report has {text.count(len(table.rows) - most, 'more row')}.")
     if any(map(words.is_open, overview.contrasts)):
         remarks.append("? means not settled.")
+    questions = filter(None, (each.question for each in overview.contrasts))
+    if others := text.listed(name_of(key) for each in questions for key in each.confounded):
+        remarks.append(f"{CONFOUNDED} Confounded: the two sides also differ in {others}.")
     if remarks:
         yield Text(" ".join(remarks), small=True)
 
@@ -97,8 +104,8 @@ def _one_machine(overview: Overview, rows: Sequence[list[Contrast]], margin: flo
 
     columns = (
         *texts("Job"),
-        *numbers(*(["Host"] if on_host else []), *overview.sides),
-        *phrases("PTI's cost" if overview.only_pti else "Change"),
+        *numbers(*(["Host"] if on_host else []), *overview.theme.sides),
+        *phrases(overview.theme.result),
         *phrases("Cost without PCID" if twin else "95% interval"),
     )
     entry = next(e for its in overview.entries.values() for e in its if e.contrast is contrasts[0])
@@ -117,14 +124,12 @@ def _grid(overview: Overview, margin: float) -> Table:
             elif not overview.contrasts:
                 cells[entry.full_label, names.title(job)] = "".join(entry.figures)
     down, across = (text.unique(key[side] for key in cells) for side in (0, 1))
-    corner = "PTI's cost" if overview.only_pti else "Change"
-    corner = corner if overview.contrasts else "Measured"
     if len(down) <= _MOST_COLUMNS and (len(across) > _MOST_COLUMNS or not overview.contrasts):
         down, across = across, down
         cells = {(job, machine): cell for (machine, job), cell in cells.items()}
     shown = across[:_MOST_COLUMNS]
     return Table(
         f"The first {len(shown)} of {len(across)} jobs" if shown != across else "",
-        (*texts(corner), *phrases(*shown)),
+        (*texts(overview.theme.result), *phrases(*shown)),
         tuple((row, *(cells.get((row, each), text.NOTHING) for each in shown)) for row in down),
     )

@@ -2,12 +2,31 @@
 
 from collections.abc import Iterator
 from functools import cached_property, partial
+from typing import NamedTuple
 
+from ptilab import text
 from ptilab.analysis.contrasts import Analysis, Contrast
-from ptilab.analysis.questions import Kind
+from ptilab.analysis.questions import Kind, Question
 from ptilab.analysis.subjects import Job, Subject
-from ptilab.report import tables
+from ptilab.model import ALL_MITIGATIONS
+from ptilab.report import tables, words
 from ptilab.report.picture import Entry
+from ptilab.x86 import flaws
+
+
+class Theme(NamedTuple):
+    title: str
+    sides: tuple[str, str]
+    rows: str  # heads the column of names
+    result: str  # heads the column of results
+
+
+PTI = Theme("What PTI costs", ("PTI off", "PTI on"), "Machine", "PTI's cost")
+MITIGATIONS = Theme("What the mitigations cost", ("Off", "On"), "Mitigation", "Cost")
+CHANGES = Theme("What changed", ("Before", "After"), "Comparison", "Change")
+VALUES = Theme("What was measured", PTI.sides, "Machine", "Measured")
+
+CONFOUNDED = "*"  # after the name of a contrast whose sides differ in more than it says
 
 
 def twin_of(contrast: Contrast) -> str | None:
@@ -21,17 +40,27 @@ class Overview:
     def __init__(self, analysis: Analysis, brief: bool = False) -> None:
         """Where a `brief` one has several hosts, it has no room for twins or long names."""
         self._analysis = analysis
-        self.contrasts = tables.main(analysis, Kind.PTI_COST, Kind.COMPARISON)
         short = brief and len(analysis.hosts) > 1
-        if short:
-            self.contrasts = [each for each in self.contrasts if not twin_of(each)]
-        self.only_pti = all(each.kind is Kind.PTI_COST for each in self.contrasts)
-        self.sides = ("PTI off", "PTI on") if self.only_pti else ("Before", "After")
-        guests = [each for each in analysis.subjects if each.guest]
-        self._names_pcid = not short and len({each.facts.pcid for each in guests}) > 1
+        found = tables.main(analysis, Kind.PTI_COST, Kind.COMPARISON)
+        # Where mitigations are costed on several CPU models, one model against another is an aside.
+        costed = any(map(words.turned_on, found))
+        self.asides = [
+            c for c in found if costed and c.question and c.question.factor == "cpu_model"
+        ]
+        left_out = {each.question for each in found if short and twin_of(each)}
+        left_out |= {each.question for each in self.asides}
+        self.contrasts = [each for each in found if each.question not in left_out]
+        self.theme = _theme(self.contrasts)
         emulated = {each.host for each in analysis.subjects if each.emulated}
         self.emulated = len(emulated) == len(analysis.hosts)  # on every host
         self._marked = set() if short or self.emulated else emulated
+        pcid = {each.facts.pcid for each in analysis.subjects if each.guest}
+        self._names_pcid = not short and len(pcid) > 1
+        # What each cost is paid in, by label: named by its CPU model, if that tells them apart.
+        afters = (each.question.after[0] for each in self.contrasts if each.question)
+        models = {each.label: str(each.configuration.cpu or each.name) for each in afters}
+        distinct = len(set(models.values())) == len(models)
+        self._targets = models if distinct else {label: label for label in models}
 
     @cached_property
     def entries(self) -> dict[Job, list[Entry]]:
@@ -42,17 +71,35 @@ class Overview:
             found.setdefault(job, []).extend(self._entries(job, subjects, contrasts[host, job]))
         return found
 
-    def _label(self, contrast: Contrast) -> str:
-        assert contrast.question is not None
-        subject, name = contrast.question.after[0], contrast.title
+    def label(self, contrast: Contrast) -> str:
+        question = contrast.question
+        assert question is not None
+        name = contrast.title
         if contrast.kind is Kind.PTI_COST:
-            if (parent := twin_of(contrast)) and not subject.facts.pcid:
-                name = name.replace(subject.configuration.group, parent)
-            if self._names_pcid and subject.guest:
-                name += ", PCID" if subject.facts.pcid else ", no PCID"
-            if not self.only_pti:
-                name = f"PTI in {name}"
-        return name
+            name = self._pti_label(contrast, question)
+        elif name == f"{contrast.before_label} to {contrast.after_label}":  # the user gave none
+            name = self._mitigation_label(contrast, question) or name
+        return f"{name} {CONFOUNDED}" if question.confounded else name
+
+    def _pti_label(self, cost: Contrast, question: Question) -> str:
+        subject, name = question.after[0], cost.title
+        if (parent := twin_of(cost)) and not subject.facts.pcid:
+            name = name.replace(subject.configuration.group, parent)
+        if self.theme is MITIGATIONS and question.turns_pti_on and not parent:
+            return self._within("PTI", subject)
+        if self._names_pcid and subject.guest:
+            name += ", PCID" if subject.facts.pcid else ", no PCID"
+        return name if self.theme is PTI else f"PTI in {name}"
+
+    def _mitigation_label(self, contrast: Contrast, question: Question) -> str:
+        if not (switches := words.turned_on(contrast)):
+            return ""
+        titles = (flaw.title if (flaw := flaws.find(each)) else each for each in switches)
+        name = "All mitigations" if ALL_MITIGATIONS in switches else text.listed(titles)
+        return self._within(name + " on" * (self.theme is CHANGES), question.after[0])
+
+    def _within(self, name: str, subject: Subject) -> str:
+        return f"{name} in {self._targets[subject.label]}" if len(self._targets) > 1 else name
 
     def _entries(
         self, job: Job, subjects: list[Subject], contrasts: list[Contrast]
@@ -61,14 +108,26 @@ class Overview:
         alone = [s for s in subjects if s not in paired and s.configuration.control_of is None]
         host_value = next((each.typical(job) for each in alone if not each.guest), None)
         entry = partial(Entry, host_value=host_value, place=self._place(subjects[0].host))
+        if self.theme is MITIGATIONS:
+            contrasts = sorted(
+                contrasts, key=lambda each: list(self._targets).index(each.after_label)
+            )
         for each in contrasts:
-            yield entry(self._label(each), each.before, each.after, each)
+            yield entry(self.label(each), each.before, each.after, each)
         for subject in sorted(alone, key=lambda subject: not subject.guest):
             values = tuple(subject.values[job].values())
-            before, after = ((), values) if subject.facts.pti and self.only_pti else (values, ())
+            on = subject.facts.pti if self.theme.sides == PTI.sides else self.theme is MITIGATIONS
+            before, after = ((), values) if on else (values, ())
             yield entry(subject.full_name, before, after, is_host=not subject.guest)
 
     def _place(self, host: str) -> str:
-        return (
-            host + " (emulated)" * (host in self._marked) if len(self._analysis.hosts) > 1 else ""
-        )
+        several = len(self._analysis.hosts) > 1
+        return host + " (emulated)" * (host in self._marked) if several else ""
+
+
+def _theme(contrasts: list[Contrast]) -> Theme:
+    if not contrasts:
+        return VALUES
+    if all(each.kind is Kind.PTI_COST for each in contrasts):
+        return PTI
+    return MITIGATIONS if all(map(words.is_cost, contrasts)) else CHANGES

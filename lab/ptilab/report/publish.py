@@ -9,7 +9,7 @@ from ptilab.analysis import gate
 from ptilab.analysis.contrasts import Analysis, analyse
 from ptilab.errors import LabError
 from ptilab.model import Run
-from ptilab.report import budget, data, ending, markdown, page, terminal
+from ptilab.report import budget, data, ending, markdown, overview, page, terminal
 from ptilab.report.document import Document
 from ptilab.report.sections import SECTIONS, left_out
 from ptilab.store.atomic import write_atomically
@@ -78,8 +78,12 @@ def _document(analysis: Analysis) -> Document:
         f"{info.plan.profile} profile",
         *([] if info.plan.name == "default" else [f"plan {info.plan.name}"]),
     ]
+    theme = overview.Overview(analysis).theme
+    title = "What page-table isolation (PTI) costs" if guests else "Measured"
+    if theme in (overview.MITIGATIONS, overview.CHANGES):
+        title = theme.title
     return Document(
-        f"What page-table isolation (PTI) costs on {where}" if guests else f"Measured on {where}",
+        f"{title} on {where}",
         ", ".join(facts),
         _warnings(analysis),
         tuple(filter(None, (section(analysis) for section in SECTIONS))),

@@ -104,16 +104,18 @@ def with_pcid(contrast: Contrast) -> str:
     return f"{contrast.title}, {'PCID' if pcid else 'no PCID'}"
 
 
-def notes(contrasts: Iterable[Contrast]) -> list[Block]:
+def notes(contrasts: Sequence[Contrast]) -> list[Block]:
+    lines = text.unique(note for each in contrasts for note in each.notes)
+    return [*([Bullets(lines)] if lines else []), *no_verdicts(contrasts)]
+
+
+def no_verdicts(contrasts: Iterable[Contrast]) -> list[Block]:
     lines = text.unique(
-        line for each in contrasts for line in (*each.notes, _why_no_verdict(each)) if line
+        f"No verdict on {with_metric(each)}: {why.rstrip('.')}."
+        for each in contrasts
+        if (why := each.reason or each.withheld)
     )
     return [Bullets(lines)] if lines else []
-
-
-def _why_no_verdict(contrast: Contrast) -> str:
-    why = contrast.reason or contrast.withheld
-    return why and f"No verdict on {with_metric(contrast)}: {why.rstrip('.')}."
 
 
 def key(contrasts: Sequence[Contrast], margin: float, anytime: bool = False) -> Text:

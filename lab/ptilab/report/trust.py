@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ptilab import text
 from ptilab.analysis.contrasts import Analysis, Contrast
@@ -18,7 +18,7 @@ _SET_UP_TOPICS = ("programs", "namespaces")  # of `ptilab doctor`; they change n
 
 
 def caveats(analysis: Analysis) -> tuple[str, ...]:
-    checks = (_machine, _host_boots, _rounds, _noise, _control, _consistency, _warnings)
+    checks = (_machine, _turns, _host_boots, _rounds, _noise, _control, _consistency, _warnings)
     return text.unique(line for check in checks for line in check(analysis))
 
 
@@ -28,13 +28,16 @@ def in_one_line(analysis: Analysis, shown: Sequence[Contrast]) -> str:
     clauses = []
     if unsettled := [each for each in judged if words.is_open(each)]:
         more, _ = _further_rounds(unsettled)
-        needs = f" (about {text.count(more, 'more round')})" if more else ""
-        clauses.append(f"{len(unsettled)} of {len(judged)} not settled{needs}")
+        need = f"need{'s' * (len(unsettled) == 1)} about {text.count(more, 'more round')}"
+        clauses.append(f"{len(unsettled)} of {len(judged)} {need if more else 'not settled'}")
     elif judged:
         bounded = any(map(words.bound, judged))
-        clauses.append("every figure is settled" + " or bounded" * bounded)
+        clauses.append("all settled" + " or bounded" * bounded)
     else:
         clauses.append("no verdicts")
+    if turns := _took_turns(judged):
+        apart = "guests ran one by one" if not any(turns) else "not all guests took turns"
+        clauses.append("guests took turns" if all(turns) else apart)
     if _false_alarms(analysis):
         clauses.append("the A/A control FAILED")
     facts = list(map(analysis.host_facts, analysis.hosts))
@@ -54,6 +57,26 @@ def _further_rounds(unsettled: Sequence[Contrast]) -> tuple[int, int]:
     needs = [each.further_rounds for each in unsettled if each.further_rounds]
     more = statistics.median_high(needs) if needs else 0
     return more, sum(need <= more for need in needs)
+
+
+def _took_turns(contrasts: Iterable[Contrast]) -> set[bool]:
+    """Whether the two guests of a contrast were alive together, over all their rounds."""
+    found = set()
+    for question in filter(None, {each.question for each in contrasts}):
+        before, after = question.subjects
+        if before.guest and after.guest:
+            shared = {boot.round for boot in before.boots}
+            found |= {before.label in b.took_turns_with for b in after.boots if b.round in shared}
+    return found
+
+
+def _turns(analysis: Analysis) -> Iterator[str]:
+    turns = _took_turns(tables.main(analysis, Kind.PTI_COST, Kind.COMPARISON))
+    if turns == {True}:
+        yield "The guests of each pair took turns at short slices, so both met the same noise."
+    elif turns:
+        which = "Some guests" if True in turns else "The guests"
+        yield f"{which} ran one after another, so drift between boots widens the intervals."
 
 
 def _false_alarms(analysis: Analysis) -> list[Contrast]:

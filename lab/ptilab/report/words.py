@@ -7,7 +7,7 @@ from ptilab.analysis.contrasts import Contrast
 from ptilab.analysis.intervals import typical
 from ptilab.analysis.questions import Kind
 from ptilab.analysis.verdicts import Verdict
-from ptilab.model import Direction
+from ptilab.model import ALL_MITIGATIONS, Direction
 from ptilab.report import names
 from ptilab.report.document import Mark, Tone
 
@@ -71,11 +71,25 @@ def share_given_back(benefit: Contrast) -> float | None:
     return min(1.0, 1 - with_pcid / without) if 0 < without < math.inf else None
 
 
+def turned_on(contrast: Contrast) -> tuple[str, ...]:
+    """The mitigations that are off before and on after, if the contrast is about just that."""
+    question = contrast.question
+    if not question or contrast.kind is not Kind.COMPARISON or question.factor != "mitigations_off":
+        return ()
+    before, after = (each.configuration.mitigations_off for each in question.subjects)
+    relieved = ALL_MITIGATIONS in before or set(after) <= set(before)
+    return tuple(each for each in before if each not in after) if relieved else ()
+
+
+def is_cost(contrast: Contrast) -> bool:
+    return contrast.kind is Kind.PTI_COST or bool(turned_on(contrast))
+
+
 def bound(contrast: Contrast) -> str:
     """For a change too small to settle, how large it can be; otherwise empty."""
     if contrast.verdict is not Verdict.INCONCLUSIVE or contrast.bound is None:
         return ""
-    if contrast.kind is Kind.PTI_COST:
+    if is_cost(contrast):
         said, most = "at most", contrast.bound
     else:
         said, most = "within", max(map(abs, contrast.interval or ()))

@@ -29,6 +29,7 @@ SECTIONS: tuple[Callable[[Analysis], Section | None], ...] = (
     hosts.section,
     listings.pcid_benefit,
     listings.cost_changes,
+    listings.model_against_model,
     listings.noise_floor,
     listings.guest_against_host,
     calls_per_io.section,

@@ -8,10 +8,11 @@ from ptilab.analysis import gate
 from ptilab.analysis.contrasts import Analysis, Contrast
 from ptilab.analysis.questions import Kind, forced_on
 from ptilab.analysis.verdicts import Verdict
-from ptilab.model import Plan, PtiMode
+from ptilab.model import ALL_MITIGATIONS
 from ptilab.report import budget, names, tables, trust, words
 from ptilab.report.document import Block, Bullets, Lede, Section, Text
-from ptilab.report.overview import twin_of
+from ptilab.report.overview import MITIGATIONS, PTI, Overview, twin_of
+from ptilab.report.sections import left_out
 from ptilab.x86 import advice
 
 _MOST_HOSTS = 4  # to name in one sentence
@@ -29,37 +30,50 @@ def blocks(analysis: Analysis) -> Iterator[Block]:
         yield from part(analysis)
 
 
-def _on_hardware_if_any(analysis: Analysis, kind: Kind) -> list[Contrast]:
+def _on_hardware_if_any(found: list[Contrast]) -> list[Contrast]:
     """One emulated host among real ones must not give the answer."""
-    found = tables.main(analysis, kind)
     return [each for each in found if not each.emulated] or found
 
 
 def _finding(analysis: Analysis) -> Iterator[Block]:
-    plan = analysis.run.info.plan
-    if not analysis.subjects:
-        yield Lede("No boot of this run has finished well, so there is nothing to tell.")
-        return
-    # Twins only serve to tell PCID's benefit.
-    costs = [
+    overview = Overview(analysis, brief=True)
+    found = [
         each
-        for each in _on_hardware_if_any(analysis, Kind.PTI_COST)
-        if each.question and each.question.turns_pti_on and not twin_of(each)
+        for each in _on_hardware_if_any(overview.contrasts)
+        if each.kind is Kind.COMPARISON or (each.question and each.question.turns_pti_on)
+        if not twin_of(each)  # twins only serve to tell PCID's benefit
     ]
-    changes = _on_hardware_if_any(analysis, Kind.COMPARISON)
-    if not costs and not changes:
-        unknown = "PTI's cost was not measured: no machine ran with PTI both off and on."
-        yield Lede(f"{unknown} {_remedy(plan)}")
+    if not found:
+        yield Lede(_why_nothing(analysis))
         return
-    said = _changes(changes) if changes else _costs(costs, plan.margin)
-    shown = [each for each in costs + changes if each.verdict in (Verdict.WORSE, Verdict.BETTER)]
-    if len(shown) > 1:
-        most = max(shown, key=lambda each: abs(math.log(max(1 + (each.change or 0), 1e-9))))
-        several = len({each.question for each in costs + changes}) > 1
-        where = f" ({tables.caption(analysis, most.host, most.title)})" if several else ""
-        said += f" Largest {'change' if changes else 'cost'}: {names.job(most)}{where}."
-    emulated = all(each.emulated for each in costs + changes)
-    yield Lede(f"Under emulation, {said}" if emulated else said)
+    if overview.theme is PTI:
+        said = _costs(found, analysis.run.info.plan.margin)
+    else:
+        said = _changes(found, as_costs=overview.theme is MITIGATIONS)
+    if largest := _largest(analysis, overview, found):
+        what = {PTI: "cost", MITIGATIONS: "single cost"}.get(overview.theme, "change")
+        said += f" Largest {what}: {largest}."
+    if all(each.emulated for each in found):
+        said = f"Under emulation, {said if said.startswith('PTI') else said[0].lower() + said[1:]}"
+    yield Lede(said)
+
+
+def _largest(analysis: Analysis, overview: Overview, found: Sequence[Contrast]) -> str:
+    """Among the contrasts that show a change and isolate its cause, if there is a choice."""
+    shown = [
+        each
+        for each in found
+        if each.verdict is Verdict.WORSE
+        or (each.verdict is Verdict.BETTER and not words.is_cost(each))
+        if each.question and not each.question.confounded
+        if overview.theme is not MITIGATIONS or ALL_MITIGATIONS not in words.turned_on(each)
+    ]
+    if len(shown) < 2:
+        return ""
+    most = max(shown, key=lambda each: abs(math.log(max(1 + (each.change or 0), 1e-9))))
+    if len({each.question for each in found}) == 1:
+        return names.job(most)
+    return f"{names.job(most)} ({tables.caption(analysis, most.host, overview.label(most))})"
 
 
 def _costs(costs: Sequence[Contrast], margin: float) -> str:
@@ -80,31 +94,40 @@ def _costs(costs: Sequence[Contrast], margin: float) -> str:
     return f"PTI slows none of this work by more than {text.percent(margin)}."
 
 
-def _changes(changes: Sequence[Contrast]) -> str:
-    asked = tables.grouped(changes, lambda each: each.question).values()
-    differ = [any(one.verdict in (Verdict.WORSE, Verdict.BETTER) for one in its) for its in asked]
-    unsettled = sum(
-        not differs and any(map(words.is_open, its))
-        for its, differs in zip(asked, differ, strict=True)
-    )
-    rest = f", with {unsettled} not settled" if unsettled else ""
-    verb = "shows" if sum(differ) == 1 else "show"
-    return f"{sum(differ)} of {text.count(len(asked), 'comparison')} {verb} a difference{rest}."
+def _changes(changes: Sequence[Contrast], *, as_costs: bool = False) -> str:
+    """Counts the comparisons, or the jobs of a single one."""
+    noun, groups = "comparison", [*tables.grouped(changes, lambda each: each.question).values()]
+    if len(groups) == 1:
+        noun, groups = "job", [[each] for each in changes]
+    shown = (Verdict.WORSE,) if as_costs else (Verdict.WORSE, Verdict.BETTER)
+    rest = [its for its in groups if not any(each.verdict in shown for each in its)]
+    count, unsettled = len(groups) - len(rest), sum(any(map(words.is_open, its)) for its in rest)
+    which = f"{count} of {text.count(len(groups), noun)}" if count else f"No {noun}"
+    what = f"show{'s' * (count < 2)} a {'cost' if as_costs else 'difference'}"
+    return f"{which} {what}{f', with {unsettled} not settled' if unsettled else ''}."
 
 
-def _remedy(plan: Plan) -> str:
-    modes = {each.pti for each in plan.configurations if each.cpu}
-    if not modes:
-        return "Measure again after a change, and give both folders to `ptilab compare`."
-    if PtiMode.OFF in modes and modes & {PtiMode.ON, PtiMode.ENABLED}:
-        return "The boots that would tell are missing, failed or were skipped."
-    return "To see its cost, run with --pti=off,on."
+def _why_nothing(analysis: Analysis) -> str:
+    if not analysis.subjects:
+        return "No boot of this run has finished well, so there is nothing to tell."
+    if not any(each.cpu for each in analysis.run.info.plan.configurations):
+        remedy = "Measure again after a change, and give both folders to `ptilab compare`."
+    elif left_out.lines(analysis):
+        return "Nothing could be compared: the boots that would tell failed or are missing."
+    else:
+        remedy = "To see its cost, run with --pti=off,on."
+    return f"PTI's cost was not measured: no machine ran with PTI both off and on. {remedy}"
+
+
+def _cost_changes(analysis: Analysis) -> Iterator[Block]:
+    if found := tables.main(analysis, Kind.PTI_COST_CHANGE):
+        yield Text(_changes(found), "What changes PTI's cost:")
 
 
 def _notes(analysis: Analysis) -> Iterator[Block]:
     """On an AMD host PTI is forced in every guest, which one sentence can say."""
     shown = tables.main(analysis, Kind.PTI_COST, Kind.COMPARISON)
-    notes = text.unique(note for each in shown for note in each.notes)
+    notes = text.unique(note for c in shown if c.question for note in c.question.remarks)
     guests = (each.question.after[0].name for each in shown if each.question)
     forced = [name for name in guests if forced_on(name) in notes]
     others = [note for note in notes if note not in set(map(forced_on, forced))]
@@ -113,10 +136,10 @@ def _notes(analysis: Analysis) -> Iterator[Block]:
 
 
 def _pcid(analysis: Analysis) -> Iterator[Block]:
-    if tables.main(analysis, Kind.COMPARISON):
+    if analysis.run.info.plan.comparisons:  # the plan asks another question
         return
-    isolated = _on_hardware_if_any(analysis, Kind.PCID_BENEFIT)
-    benefits = isolated or _on_hardware_if_any(analysis, Kind.PCID_CONFOUNDED)
+    isolated = _on_hardware_if_any(tables.main(analysis, Kind.PCID_BENEFIT))
+    benefits = isolated or _on_hardware_if_any(tables.main(analysis, Kind.PCID_CONFOUNDED))
     if not benefits:
         missing = (each for each in analysis.contrasts if each.kind is Kind.PCID_BENEFIT)
         for reason in text.unique(each.reason for each in missing):
@@ -151,7 +174,7 @@ def _jobs(some: Sequence[Contrast], among: Sequence[Contrast]) -> str:
 
 def _advice(analysis: Analysis) -> Iterator[Block]:
     """One line for all the hosts that get the same."""
-    if tables.main(analysis, Kind.COMPARISON):
+    if analysis.run.info.plan.comparisons:  # the plan asks another question
         return
     lines = tables.grouped(analysis.hosts, lambda host: _setting(analysis, host))
     for line, hosts in lines.items():
@@ -190,6 +213,7 @@ def _gate(analysis: Analysis) -> Iterator[Block]:
 # In the order in which they are read.
 PARTS: tuple[Callable[[Analysis], Iterator[Block]], ...] = (
     _finding,
+    _cost_changes,
     _notes,
     _pcid,
     _advice,

@@ -1,12 +1,12 @@
 """The whole experiment: one picture on the page, and a table for each job elsewhere."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ptilab import text
 from ptilab.analysis.contrasts import Analysis
 from ptilab.report import names, tables
-from ptilab.report.document import Block, Section, Table, numbers, texts
-from ptilab.report.overview import Overview
+from ptilab.report.document import Block, Bullets, Section, Table, numbers, texts
+from ptilab.report.overview import CONFOUNDED, Overview
 from ptilab.report.picture import Entry, Panel, Picture
 
 
@@ -22,14 +22,23 @@ def section(analysis: Analysis) -> Section | None:
         listed.append(_table(title, tables.detail(about, overview.emulated), overview, entries))
     if not panels:
         return None
-    picture = Picture(overview.sides, tuple(panels))
+    picture = Picture(overview.theme.sides, tuple(panels))
     blocks: list[Block] = [
         picture.plot(tables.detail(_set_up(analysis), overview.emulated), listed)
     ]
-    if not overview.contrasts:
-        return Section("What was measured", tuple(blocks))
-    blocks.append(tables.key(overview.contrasts, plan.margin, plan.until_settled))
-    return Section("What PTI costs" if overview.only_pti else "What changed", tuple(blocks))
+    if confounded := text.unique(_confounding(overview)):
+        blocks.append(Bullets(confounded))
+    blocks += tables.no_verdicts(overview.contrasts)
+    if overview.contrasts:
+        blocks.append(tables.key(overview.contrasts, plan.margin, plan.until_settled))
+    return Section(overview.theme.title, tuple(blocks))
+
+
+def _confounding(overview: Overview) -> Iterator[str]:
+    for each in overview.contrasts:
+        if question := each.question:
+            said = (note for note in question.notes if note not in question.remarks)
+            yield from (f"{CONFOUNDED} {note}" for note in said)
 
 
 def _rounds(entries: Sequence[Entry]) -> str:
@@ -66,5 +75,6 @@ def _table(title: str, detail: str, overview: Overview, entries: Sequence[Entry]
         )
         for each in entries
     )
-    heading = "Machine" if overview.only_pti else "Comparison"
-    return Table(title, (*texts(heading), *numbers(*overview.sides), *judged), rows, detail)
+    return Table(
+        title, (*texts(overview.theme.rows), *numbers(*overview.theme.sides), *judged), rows, detail
+    )

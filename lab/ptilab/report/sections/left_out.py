@@ -1,10 +1,13 @@
 """What the report does not hold, and why."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ptilab import text
 from ptilab.analysis.contrasts import Analysis
-from ptilab.model import Status
+from ptilab.analysis.looks import FIRST_LOOK
+from ptilab.analysis.stopping import open_jobs
+from ptilab.model import Host, Run, Status
 from ptilab.report import tables
 from ptilab.report.document import Bullets, Section
 
@@ -29,26 +32,22 @@ def lines(analysis: Analysis) -> tuple[str, ...]:
     )
 
 
-def _idle_twins(analysis: Analysis) -> set[str]:
-    """The labels of twins that had no PCID to hide."""
+def _needless(analysis: Analysis) -> set[str]:
+    """The labels of twins that had no PCID to hide, and of what had no mitigation to turn off."""
     with_pcid = {each.configuration.group for each in analysis.subjects if each.facts.pcid}
     return {
         each.label
         for each in analysis.run.info.plan.configurations
         if each.twin_of and each.twin_of not in with_pcid
-    }
+    } | {boot.configuration.label for boot in analysis.run.records if boot.changes_nothing}
 
 
 def _unfinished(analysis: Analysis) -> Iterator[str]:
     run, plan = analysis.run, analysis.run.info.plan
-    labels = {each.label for each in plan.configurations} - _idle_twins(analysis)
-    begun = {record.host: record.round for record in sorted(run.records, key=lambda r: r.round)}
-    planned = len(labels) * sum(
-        number <= begun.get(host.name, 1) or not plan.until_settled
-        for host in run.info.every_host
-        for number in run.info.rounds_of(host)
-    )
-    recorded = sum(record.configuration.label in labels for record in run.records)
+    labels = {each.label for each in plan.configurations} - _needless(analysis)
+    due = {boot for host in run.info.every_host for boot in _due(run, host, labels)}
+    done = {(b.host, b.round, b.configuration.label) for b in run.records}
+    planned, recorded = len(due | done), len(done)
     if planned > recorded + len(run.left_out):
         waits = "waits for the host's reboot, " * plan.varies_host
         yield (
@@ -57,8 +56,25 @@ def _unfinished(analysis: Analysis) -> Iterator[str]:
         )
 
 
+def _due(run: Run, host: Host, labels: set[str]) -> Iterator[tuple[str, int, str]]:
+    """The host, round and label of each boot that should have a record by now."""
+    rounds = run.info.rounds_of(host)
+    if not run.info.plan.until_settled:
+        yield from ((host.name, number, label) for number in rounds for label in labels)
+        return
+    last = max((boot.round for boot in run.records if boot.host == host.name), default=1)
+    whole = [number for number in rounds if number <= min(last, FIRST_LOOK)]
+    yield from ((host.name, number, label) for number in whole for label in labels)
+    # Later rounds boot only what is still open. An interruption can only have cut the last.
+    if last > FIRST_LOOK and not {(last, label) for label in labels} <= run.finished(host.name):
+        pool = {each.name for each in run.info.every_host if each.row == host.row}
+        earlier = tuple(boot for boot in run.records if boot.host in pool and boot.round < last)
+        still_open = open_jobs(replace(run, records=earlier)) or {}
+        yield from ((host.name, last, label) for label in still_open)
+
+
 def _boots(analysis: Analysis) -> Iterator[str]:
-    quiet = _idle_twins(analysis)
+    quiet = _needless(analysis)
     boots = [
         boot
         for boot in (*analysis.run.probes, *analysis.run.records)

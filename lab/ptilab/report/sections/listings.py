@@ -10,6 +10,7 @@ from ptilab.analysis.questions import Kind
 from ptilab.model import MachineFacts
 from ptilab.report import names, tables, words
 from ptilab.report.document import Block, Folded, Section, Table, Text, phrases
+from ptilab.report.overview import Overview
 
 
 class _Topic(NamedTuple):
@@ -31,8 +32,8 @@ _TOPICS = {
     Kind.PCID_CONFOUNDED: _Topic(
         "Models that differ in PCID and more",
         ("No PCID", "PCID"),
-        "How a guest with PTI gains from a CPU model that has PCID, beyond what a guest without "
-        "PTI gains. These models differ in more than PCID.",
+        "How a guest with PTI gains from another CPU model, one with PCID, beyond what a guest "
+        "without PTI gains.",
     ),
     Kind.PTI_COST_CHANGE: _Topic(
         "What changes PTI's cost",
@@ -61,6 +62,11 @@ _TOPICS = {
 
 def pcid_benefit(analysis: Analysis) -> Section | None:
     return _section(analysis, *_PCID)
+
+
+def model_against_model(analysis: Analysis) -> Section | None:
+    listed = tuple(_tables(analysis, Overview(analysis).asides))
+    return Section("One CPU model against another", listed) if listed else None
 
 
 def cost_changes(analysis: Analysis) -> Section | None:
@@ -114,6 +120,8 @@ def _tables(
         title = each[0].title
         if question and question.kind is Kind.GUEST_VS_HOST:
             title += f" against {question.before[0].name}"
+        elif question and question.confounded:
+            title += " (confounded)"
         table = tables.listing(tables.caption(analysis, each[0].host, title), each, sides, name)
         yield _with_shares(table, each) if each[0].kind in _PCID and each[0].main else table
 
