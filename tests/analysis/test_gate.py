@@ -75,6 +75,7 @@ def test_the_host_and_the_twin_with_pcid_hidden_are_not_judged():
     [
         (0.25, fio, "is 20.0% worse (95% interval: 20.0% worse to 20.0% worse)"),
         (18, syscall, "is 19 times as bad (95% interval: 19 times as bad to 19 times as bad)"),
+        (2, fio, "is 3.0 times as bad (95% interval: 3.0 times as bad to 3.0 times as bad)"),
         (-0.2, syscall, "is 20.0% better (95% interval: 20.0% better to 20.0% better)"),
     ],
 )
@@ -102,6 +103,29 @@ def test_a_comparison_without_data_fails_although_the_rest_is_met():
     assert judged(run).outcome == "met"
     found = judged(skipping(run, "new-pti"))
     assert (found.failed, found.lines) == (True, ("old-pti to new-pti was not measured",))
+
+
+def with_relief(before, after, slowness):
+    """`stock`, and `no-mds` with a mitigation off, compared in the given order."""
+    stock = model("stock")[1]
+    relieved = replace(stock.configuration, label="no-mds", group="no", mitigations_off=("mds",))
+    arms = [stock, replace(stock, configuration=relieved, slowness=slowness)]
+    return simulate(arms, plan=BUDGET | {"comparisons": (Comparison("", before, after),)}, noise=0)
+
+
+@pytest.mark.parametrize("order", [("stock-pti", "no-mds"), ("no-mds", "stock-pti")])
+def test_a_mitigation_is_judged_by_its_cost_whichever_side_has_it(order):
+    assert judged(with_relief(*order, slowness=0.8)).over_budget == (
+        "no-mds to stock-pti: syscall (getppid) ns_per_call is 25.0% worse "
+        "(95% interval: 25.0% worse to 25.0% worse)",
+    )
+
+
+def test_a_configuration_that_would_turn_nothing_off_is_not_missed():
+    plan = BUDGET | {"comparisons": (Comparison("", "idle-pti", "stock-pti"),)}
+    run = skipping(simulate(model("stock") + model("idle"), plan=plan), "idle")
+    idle = (replace(each, changes_nothing=each.status is Status.SKIPPED) for each in run.records)
+    assert judged(replace(run, records=tuple(idle))).outcome == "met"
 
 
 @pytest.mark.parametrize(

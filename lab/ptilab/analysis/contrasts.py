@@ -177,7 +177,7 @@ def _judge(
     contrasts = [Contrast(**vars(each)) if each.reason else None for each in samples]
     for index in histories:
         each = samples[index]
-        factor = getattr(each.question, "factor", "")
+        factor = each.question and each.question.factor
         families[(each.host, each.kind, factor) if each.headline else index].append(index)
     for members in families.values():
         family = [histories[index] for index in members]
@@ -249,16 +249,19 @@ def _paired_samples(question: Question, stages: Sequence[Stage]) -> Iterator[Sam
             title=question.title,
             notes=question.notes,
             reason="" if before and after else _NO_RATIO,
-            headline=job.headline and not _emulator_against_host(subjects),
+            headline=job.headline and not _emulator_against_host(question),
             question=question,
             arrivals=tuple(arrived[number] for number in rounds),
         )
 
 
-def _emulator_against_host(subjects: Sequence[Subject]) -> bool:
+def _emulator_against_host(question: Question) -> bool:
     """Nobody doubts that an emulator is slower, so no round or verdict is spent on showing it."""
-    guests = [each for each in subjects if each.guest]
-    return len(guests) < len(subjects) and not all(each.on_kvm for each in guests)
+    return (
+        question.kind is not Kind.COMPARISON  # which a plan asked for
+        and not all(each.guest for each in question.subjects)
+        and any(each.guest and not each.on_kvm for each in question.subjects)
+    )
 
 
 def _side(side: Sequence[Subject], job: Job, rounds: Sequence[int]) -> tuple[float, ...]:

@@ -1,15 +1,17 @@
 """`--max-slowdown`: holds the contrasts of a run, or of a before and an after, to a budget."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from ptilab import text
 from ptilab.analysis.contrasts import Analysis, Contrast
-from ptilab.analysis.intervals import Interval
+from ptilab.analysis.intervals import Interval, as_change
+from ptilab.analysis.looks import Look
 from ptilab.analysis.questions import Kind
-from ptilab.model import Configuration, MachineKind
+from ptilab.model import Configuration, MachineKind, Run
 
 _JUDGED_KINDS = (Kind.PTI_COST, Kind.COMPARISON)
 
@@ -106,7 +108,7 @@ def of_run(analysis: Analysis) -> Gate | None:
     if plan.max_slowdown is None:
         return None
     judged = [
-        each
+        _reversed(each) if each.question.relieves else each
         for each in analysis.headline
         if each.kind in _JUDGED_KINDS
         and each.question
@@ -116,13 +118,10 @@ def of_run(analysis: Analysis) -> Gate | None:
     gaps: list[str] = []
     rows = text.unique(host.row for host in info.hosts) or analysis.hosts or (info.host.row,)
     for row in rows:
-        where = f" on {row}" * (len(rows) > 1)
-        measured = [each for each in analysis.headline if each.host == row and not each.reason]
-        for found, names in (
-            (missing, _missing_comparisons(analysis, measured)),
-            (gaps, _missing_parts(analysis, row)),
-        ):
-            found += (text.plain(f"{name}{where} was not measured") for name in names)
+        said = f" on {row}" * (len(rows) > 1) + " was not measured"
+        expected = _expected_labels(analysis.run, row)
+        missing += (text.plain(name + said) for name in _missing(analysis, row, expected))
+        gaps += (text.plain(name + said) for name in _gaps(analysis, row, expected))
     checks = _checks(judged, plan.max_slowdown, name_hosts=len(rows) > 1)
     return Gate(plan.max_slowdown, plan.must_settle, checks, tuple(missing), tuple(gaps))
 
@@ -132,14 +131,46 @@ def _for_use(configuration: Configuration) -> bool:
     return not configuration.twin_of and not configuration.control_of
 
 
-def _missing_comparisons(analysis: Analysis, measured: Sequence[Contrast]) -> Iterator[str]:
-    pairs = {frozenset((each.before_label, each.after_label)) for each in measured}
+def _reversed(contrast: Contrast) -> Contrast:
+    """From after to before, in all that a check reads."""
+
+    def back(change: float) -> float:
+        return as_change(-math.log1p(change)) if change > -1 else math.inf
+
+    ends = contrast.interval
+    return replace(
+        contrast,
+        before_label=contrast.after_label,
+        after_label=contrast.before_label,
+        change=contrast.change and back(contrast.change),
+        interval=ends and (back(ends[1]), back(ends[0])),
+        looks=tuple(Look(replace(each, mean=-each.mean), alpha) for each, alpha in contrast.looks),
+    )
+
+
+def _expected_labels(run: Run, row: str) -> set[str]:
+    """All but those that would turn nothing off there, and so are never booted."""
+    others = {host.name for host in run.info.hosts if host.row != row}
+    return {each.label for each in run.info.plan.configurations} - {
+        record.configuration.label
+        for record in run.records
+        if record.changes_nothing and record.host not in others
+    }
+
+
+def _missing(analysis: Analysis, row: str, expected: set[str]) -> Iterator[str]:
+    measured = [
+        {each.before_label, each.after_label}
+        for each in analysis.headline
+        if each.host == row and not each.reason
+    ]
     for asked in analysis.run.info.plan.comparisons:
-        if not asked.of_pti_cost and {asked.before, asked.after} not in pairs:
+        sides = {asked.before, asked.after}
+        if not asked.of_pti_cost and sides <= expected and sides not in measured:
             yield f"{asked.before} to {asked.after}"
 
 
-def _missing_parts(analysis: Analysis, row: str) -> Iterator[str]:
+def _gaps(analysis: Analysis, row: str, expected: set[str]) -> Iterator[str]:
     plan = analysis.run.info.plan
     subjects = {each.label: each for each in analysis.subjects if each.host == row}
     compared = {label for each in plan.comparisons for label in (each.before, each.after)}
@@ -150,7 +181,7 @@ def _missing_parts(analysis: Analysis, row: str) -> Iterator[str]:
             ran = {job.workload for job in subject.values}
             skipped = text.unique(name for boot in subject.boots for name in boot.skipped_workloads)
             yield from (f"{name} in {each.label}" for name in skipped if name not in ran)
-        elif each.label not in compared:
+        elif each.label in expected - compared:
             yield each.label
 
 
@@ -186,13 +217,13 @@ def _held_to(budget: float, contrast: Contrast, family: int) -> tuple[Outcome, s
 
 def _losses(contrast: Contrast, interval: Interval | None) -> list[float]:
     """The least and the most that the interval allows."""
-    return sorted(map(contrast.loss, interval or (-float("inf"), float("inf"))))
+    return sorted(map(contrast.loss, interval or (-math.inf, math.inf)))
 
 
 def _loss(contrast: Contrast, change: float) -> str:
     loss = contrast.loss(change)
-    if change >= 1:
-        return f"{text.number(float(f'{change + 1:.3g}'))} times as {'bad' if loss > 0 else 'good'}"
+    if text.is_large(change):
+        return f"{text.factor(change)} times as {'bad' if loss > 0 else 'good'}"
     return f"{abs(loss):.1%} {'worse' if loss >= 0 else 'better'}"
 
 

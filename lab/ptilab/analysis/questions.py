@@ -73,6 +73,18 @@ class Question:
         return self.before + self.after
 
     @property
+    def relieves(self) -> bool:
+        """It only turns protection off, so the cost of that protection is its change reversed."""
+        old, new = self.before[0], self.after[0]
+        was_off, is_off = (set(each.configuration.mitigations_off) for each in (old, new))
+        only_off = {
+            "pti": old.facts.pti,
+            "mitigations_off": was_off < is_off or ALL_MITIGATIONS in is_off - was_off,
+        }
+        keys = differences(old, new)
+        return bool(keys) and all(only_off.get(key) for key in keys)
+
+    @property
     def turns_pti_on(self) -> bool:
         return self.after[0].facts.pti and not self.before[0].facts.pti
 
