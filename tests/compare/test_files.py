@@ -171,6 +171,12 @@ def test_a_job_that_is_missing_afterwards_is_not_shown_to_meet_the_budget(compar
     assert compare(before, after, "--max-slowdown", "5", "--must-settle").status == 1
 
 
+def test_a_drifting_series_gets_no_verdict_and_a_reason(compare):
+    before, after = (times(*(start + n / 10 for n in range(20))) for start in (10, 12))
+    assert compare(before, after, "--json").contrasts[0]["verdict"] == "inconclusive"
+    assert "drift" in compare(before, after).out
+
+
 def test_the_margin_decides_what_is_the_same(compare):
     sides = times(10, 10.01, 9.99), times(10.4, 10.41, 10.39)
     assert compare(*sides, "--json").contrasts[0]["verdict"] == "worse"

@@ -23,8 +23,8 @@ def test_each_flaw_has_its_old_and_its_new_state(compare):
 
 def test_what_changed_is_shown_in_every_form(compare):
     shown = compare(OLD, NEW, "--markdown", "--html", "page.html")
-    assert "| meltdown | exposed" in shown.out
-    assert "Still not-affected: l1tf." in compare(OLD, NEW).out
+    assert "| meltdown | exposed | mitigated | Mitigation: PTI |" in shown.out
+    assert "Unchanged, not-affected: l1tf." in compare(OLD, NEW).out
     assert "Mitigation: PTI" in Path("page.html").read_text()
     assert "Nothing that both descriptions show has changed" in compare(OLD, OLD).out
 

@@ -1,7 +1,7 @@
 """Two descriptions of a machine, such as lscpu's output before and after an upgrade."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,10 +9,13 @@ from ptilab.compare.inputs import Inputs
 from ptilab.report import markdown
 from ptilab.report.document import Block, Bullets, Document, Section, Table, Text, phrases, texts
 from ptilab.tenant import changes
+from ptilab.tenant.evidence import Topic
 from ptilab.tenant.machines import Description, weigh
 from ptilab.x86 import protection
 
 _TITLE = "The machine before and after"
+_SIDES = ("Before", "After")
+_WORDED: dict[str, str] = {Topic.FLAGS: "Flags only here"}
 _NO_COST = (
     "A description does not show what a change costs: "
     "run `ptilab measure` before and after it for that."
@@ -74,17 +77,30 @@ class MachineChange:
         return changes.between(self.before, self.after)
 
     def _document(self) -> Document:
-        blocks: list[Block] = [Text("Nothing that both descriptions show has changed.")]
-        if changed := tuple(self._changes()):
-            blocks = [Table("", (*phrases("What"), *texts("Before", "After")), changed)]
-        if unchanged := tuple(self._unchanged_flaws({what for what, _, _ in changed})):
+        flaws = {*self.before.flaws, *self.after.flaws}
+        changed = self._changes()
+        blocks: list[Block] = []
+        if others := tuple(each for each in changed if each[0] not in flaws):
+            rows = tuple((_WORDED.get(what, what), old, new) for what, old, new in others)
+            blocks.append(Table("The machine", (*phrases("What"), *texts(*_SIDES)), rows))
+        if names := [what for what, _, _ in changed if what in flaws]:
+            columns = (*phrases("Flaw", *_SIDES), *texts("The kernel's words after"))
+            blocks.append(Table("CPU flaws", columns, tuple(map(self._flaw, names))))
+        if not changed:
+            blocks.append(Text("Nothing that both descriptions show has changed."))
+        if unchanged := tuple(self._unchanged_flaws(names)):
             blocks.append(Bullets(unchanged))
         blocks.append(Text(_NO_COST, small=True))
-        return Document(_TITLE, "", tuple(self.warnings), (Section("What changed", tuple(blocks)),))
+        return Document(_TITLE, "", self.warnings, (Section("What changed", tuple(blocks)),))
 
-    def _unchanged_flaws(self, changed: set[str]) -> Iterator[str]:
+    def _flaw(self, name: str) -> tuple[str, ...]:
+        old, new = (each.flaws.get(name) for each in (self.before, self.after))
+        was, now = (protection.state(name, each) if each else "not listed" for each in (old, new))
+        return name, was, now, f"{new} (before: {old})" if was == now else new or ""
+
+    def _unchanged_flaws(self, changed: Sequence[str]) -> Iterator[str]:
         listing = self.after.flaws if self.before.flaws else {}
         same = [name for name in protection.in_order(listing) if name not in changed]
         for state in reversed(protection.State):
             if names := [name for name in same if protection.state(name, listing[name]) is state]:
-                yield f"Still {state}: {', '.join(names)}."
+                yield f"Unchanged, {state}: {', '.join(names)}."
