@@ -6,10 +6,12 @@ from pathlib import Path
 import pytest
 
 from ptilab import process
+from ptilab.errors import UnavailableError
 from ptilab.model import MachineKind, Status
 from ptilab.store.folder import RunFolder
-from ptilab.workloads import catalog, fio
+from ptilab.workloads import catalog, fio, turns
 from ptilab.workloads.base import Workload
+from tests.analysis import runs
 from tests.readers.printed import values, wrk
 
 # The command with neither libvirt nor pytest to import, and with a host lock of its own.
@@ -78,6 +80,18 @@ def test_a_workload_without_its_program_is_skipped_by_name(ptilab, monkeypatch):
     assert "odd: skipped: this machine lacks no-such-program" in result.out
     assert record("r").skipped_workloads == {"odd": "this machine lacks no-such-program"}
     assert ptilab("measure", "--results", "nothing").status == 2
+
+
+def test_a_job_that_cannot_run_does_not_stop_the_others_of_its_workload(ptilab, monkeypatch):
+    def run(_bench):
+        yield runs.syscall(1)
+        raise UnavailableError("no disk", "add one")
+
+    # One job that runs, and one that cannot.
+    monkeypatch.setattr(turns, "whole", lambda _workload, bench: run(bench))
+    result = ptilab("measure", "--results", "r", "--repeats", "3", "--workload", "syscall")
+    assert (result.status, len(record("r").measurements)) == (0, 3)
+    assert record("r").skipped_workloads == {"syscall": "no disk"}
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,21 @@ def test_a_server_from_the_set_up_serves_the_command_and_is_then_ended(measure):
     assert "sleep" not in left
 
 
+def test_it_is_set_up_once_and_each_repeat_gives_every_metric(measure):
+    table = """
+        setup = 'echo 0 > runs'
+        command = 'echo $(($(cat runs) + 1)) > runs; echo "ops: $(cat runs), p99: 2.5 ms"'
+        repeats = 3
+        metric = [
+            { name = 'ops', pattern = 'ops: (\\d+)', better = 'higher' },
+            { name = 'p99', pattern = 'p99: (\\S+)', better = 'lower', unit = 'ms' },
+        ]
+    """
+    runs, _ = measure(table)
+    assert list(map(main_metric, runs)) == [("ops", 1), ("ops", 2), ("ops", 3)]
+    assert (runs[0].metrics[1].name, runs[0].metrics[1].value) == ("p99", 2.5)
+
+
 def test_a_result_is_found_amid_megabytes_of_output(measure):
     (measured,), _ = measure(f"command = 'seq 1300000; echo ops: 7; seq 300000'\n{METRIC}")
     assert main_metric(measured) == ("ops", 7)

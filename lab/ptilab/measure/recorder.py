@@ -41,9 +41,6 @@ class Recorder:
     def fail(self, workload: str, cause: str) -> None:
         self._failed[workload] = cause
 
-    def has_stopped(self, workload: str) -> bool:
-        return workload in self._skipped or workload in self._failed
-
     def record(self) -> BootRecord:
         return replace(
             self._empty,

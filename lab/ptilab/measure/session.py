@@ -114,27 +114,30 @@ def measure(request: Request, say: Say) -> BootRecord:
 
 
 def _repeat(jobs: Mapping[str, _Job], request: Request, recorder: Recorder, say: Say) -> None:
-    """Workloads take turns, so that drift hits all alike. One that fails is not run again."""
+    """Workloads take turns, so that drift hits all alike."""
+    going = dict(jobs)
     for number in range(1 - request.warmup, request.repeats + 1):
-        for name, job in jobs.items():
-            if recorder.has_stopped(name):
-                continue
+        for name, job in list(going.items()):
             if number > 0:
                 say(f"repeat {number} of {request.repeats}: {name}")
             else:
                 say(f"warm-up {number + request.warmup} of {request.warmup}: {name}")
+            found: list[Measurement] = []
             try:
                 if request.prepare:
                     argv = ("sh", "-c", request.prepare)
                     own_command.run_untimed(own_command.start_here, argv, "the --prepare command")
-                measurements = list(job())
+                found.extend(_marked(each, request) for each in job())
             except UnavailableError as error:
                 recorder.skip(name, error.cause)
+                if not found:  # else only some of its jobs cannot run here
+                    del going[name]
             except (CommandError, InputError) as error:
                 recorder.fail(name, error.cause)
-            else:
+                del going[name]
+            finally:
                 if number > 0:
-                    recorder.add(number, [_marked(each, request) for each in measurements])
+                    recorder.add(number, found)
 
 
 def _marked(measurement: Measurement, request: Request) -> Measurement:

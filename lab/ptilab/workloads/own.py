@@ -8,9 +8,9 @@ from dataclasses import replace
 
 from ptilab import paths
 from ptilab.errors import CommandError, UnavailableError
-from ptilab.model import Measurement, OwnWorkload
+from ptilab.model import OwnWorkload
 from ptilab.workloads import meter, own_command
-from ptilab.workloads.base import Bench, Workload
+from ptilab.workloads.base import Bench, Steps, Workload
 
 FILES = "files"  # the folder of `Bench.extras_dir` that holds the plan's files
 
@@ -35,7 +35,7 @@ def _begin(own: OwnWorkload, bench: Bench, folder: str) -> list[str]:
     return _step("begin", folder, *[f"{bench.extras_dir}/{FILES}/{own.name}"] * bool(own.files))
 
 
-def _run(own: OwnWorkload, bench: Bench) -> Iterator[Measurement]:
+def _run(own: OwnWorkload, bench: Bench) -> Steps:
     """Sets up once. Each whole run of the command is a slice, after which another guest runs."""
     if bench.extras_dir is None:
         # Its last step ends every process that it did not find there.
@@ -48,6 +48,7 @@ def _run(own: OwnWorkload, bench: Bench) -> Iterator[Measurement]:
                 untimed = replace(bench, explaining=False)
                 start = functools.partial(_start, untimed, folder, own, "setup")
                 own_command.run_untimed(start, own.setup, "its setup")
+            yield None  # every machine is set up before the first is timed
             start = functools.partial(_start, bench, folder, own, "command")
             for _ in range(1 if bench.explaining else own.repeats):
                 *known, timed = own_command.run(

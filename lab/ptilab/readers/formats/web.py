@@ -76,7 +76,6 @@ AB = Format(
     ),
     settings=(
         ("path", Sign(rf"Document Path:{GAP}(\S+)")),
-        ("reply bytes", Sign(rf"Document Length:{GAP}(\d+)")),
         ("connections", Sign(rf"Concurrency Level:{GAP}(\d+)")),
         ("keep alive", Sign("Keep-Alive requests:", "yes")),
         ("keep alive", Sign("Total transferred:", "no")),
