@@ -1,5 +1,6 @@
 # Run by cloud-init: sets the kernel's arguments, and has later boots start the lab's agent.
 set -eu
+echo "ptilab: preparing the image"
 cd "$(dirname "$0")"
 arguments=$(cat arguments)
 

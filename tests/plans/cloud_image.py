@@ -1,4 +1,7 @@
-"""Builds a stock Debian cloud image: GRUB, an initramfs, systemd and cloud-init, in a qcow2."""
+"""Builds a stock Debian cloud image: GRUB, an initramfs, systemd and cloud-init, in a qcow2.
+
+Like many real ones, it reboots once when it is first started.
+"""
 
 import struct
 from pathlib import Path
@@ -24,10 +27,27 @@ echo "datasource_list: [NoCloud]" > /etc/cloud/cloud.cfg.d/90-sources.cfg
 '
 """
 
+# As an image does that relabels its files, or grows its disk, before cloud-init starts.
+REBOOT_ONCE = r"""
+cat > "$1/etc/systemd/system/first-boot.service" << END
+[Unit]
+DefaultDependencies=no
+After=systemd-remount-fs.service
+Before=cloud-init-local.service sysinit.target
+ConditionPathExists=!/etc/rebooted
+
+[Service]
+Type=oneshot
+ExecStart=/bin/sh -c 'touch /etc/rebooted; sync; systemctl --force --force reboot'
+END
+chroot "$1" systemctl add-wants sysinit.target first-boot.service
+"""
+
 
 def _build(folder):
     tree, partition, raw = folder / "tree", folder / "partition", folder / "disk.raw"
     options = ["--variant=minbase", f"--include={PACKAGES}", f"--customize-hook={CUSTOMIZE}"]
+    options += [f"--customize-hook={REBOOT_ONCE}"]
     debian._mmdebstrap(options, folder / "root.tar")
     disks.untar(folder / "root.tar", tree, "--exclude=./dev/*")
     disks.make_ext4(tree, partition, spare_mib=256)
@@ -44,6 +64,7 @@ def _build(folder):
 
 
 def built() -> Path:
-    layer = Layer("test-cloud-image", "Building a cloud image", (PACKAGES, CUSTOMIZE), _build)
+    inputs = (PACKAGES, CUSTOMIZE, REBOOT_ONCE)
+    layer = Layer("test-cloud-image", "Building a cloud image", inputs, _build)
     cache.build(layer)
     return layer.path / "cloud.qcow2"

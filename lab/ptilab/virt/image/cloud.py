@@ -4,6 +4,7 @@ import contextlib
 import json
 import shutil
 import tempfile
+import time
 import uuid
 from dataclasses import replace
 from pathlib import Path
@@ -23,6 +24,8 @@ BOOT_DEADLINE_SECONDS = {Accelerator.KVM: 300.0, Accelerator.TCG: 900.0}
 _SEED = [*sorted((paths.shipped("images") / "cloud-image").iterdir())]
 _SEED.append(paths.shipped("images") / "guest/agent")
 _PREPARED = b"ptilab: the image is prepared"
+_BEGUN = b"ptilab: preparing the image"
+_MOST_BOOTS = 3
 _OVERLAY = "system.qcow2"
 
 
@@ -66,22 +69,38 @@ def prepared(image: Path, cmdline: str, hypervisor: Hypervisor) -> Layer:
             Disk(overlay, "system", "qcow2"),
             Disk(folder / "seed.iso", "seed", readonly=True),
         )
-        with (
-            hypervisor.start(GuestSpec(cpu, None, None, "", drives)) as guest,
-            contextlib.suppress(MachineError),  # no agent answers: the guest powers off when done
-        ):
-            guest.wait_until_ready(BOOT_DEADLINE_SECONDS[hypervisor.accelerator])
-        said = guest.console.content
-        if _PREPARED not in said:
-            raise InputError(
-                f"cloud-init did not prepare {image}:\n{console.tail(said, 15)}",
-                "the image needs GRUB, systemd, and cloud-init with its NoCloud data source",
-            )
+        said = _provision(image, hypervisor, GuestSpec(cpu, None, None, "", drives))
         (folder / "console.log").write_bytes(said)
 
     pti = next(word for word in cmdline.split() if word.startswith("pti="))
     inputs: tuple[str | Path, ...] = (str(image), cache.digest(image), cmdline, *_SEED)
     return Layer("cloud-image", f"Setting {pti} in an overlay of {image.name}", inputs, build)
+
+
+def _provision(image: Path, hypervisor: Hypervisor, spec: GuestSpec) -> bytes:
+    """Boot until cloud-init is done, and return the console.
+
+    A reboot ends a lab's guest, so an image that reboots on its first start is started again.
+    """
+    deadline = BOOT_DEADLINE_SECONDS[hypervisor.accelerator]
+    for _ in range(_MOST_BOOTS):
+        started = time.monotonic()
+        # No agent answers: the guest powers off when it is done.
+        with hypervisor.start(spec) as guest, contextlib.suppress(MachineError):
+            guest.wait_until_ready(deadline)
+        said = guest.console.content
+        if _PREPARED in said:
+            return said
+        if _BEGUN in said or time.monotonic() - started > deadline:
+            raise InputError(
+                f"cloud-init did not prepare {image}:\n{console.tail(said, 15)}",
+                "the image needs GRUB, systemd, and cloud-init with its NoCloud data source",
+            )
+    raise InputError(
+        f"{image} rebooted or stopped {_MOST_BOOTS} times before cloud-init ran:\n"
+        + console.tail(said, 15),
+        "start it by hand, with no network, to see why it does not finish booting",
+    )
 
 
 def booting(layer: Layer, spec: GuestSpec) -> GuestSpec:
