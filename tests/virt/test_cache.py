@@ -1,9 +1,14 @@
+import os
 import shutil
+import sys
+import uuid
 
 import pytest
 
-from ptilab.virt.image import cache
+from ptilab.store import fingerprint
+from ptilab.virt.image import cache, faults
 from ptilab.virt.image.cache import Layer
+from tests.lab.commands import run
 
 
 @pytest.fixture(autouse=True)
@@ -76,3 +81,60 @@ def test_a_copied_layer_is_still_whole():
     cache.build(built)
     (built.path / "disk.img").write_bytes(b"whole")
     assert cache.missing([built]) == []
+
+
+def flip(file):
+    """Damage as a failing disk does it, with the size and the time kept."""
+    before = file.stat()
+    file.write_bytes(file.read_bytes().upper())
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+@pytest.mark.parametrize("name", ["disk.img", "tree/file"])
+def test_damage_that_keeps_size_and_time_is_found_after_a_failure_and_then_mended(name):
+    whole, damaged = layer("a"), layer("b")
+    cache.build(whole)
+    cache.build(damaged)
+    assert faults.in_cache([whole, damaged]) is None
+    flip(damaged.path / name)
+    assert cache.missing([whole, damaged]) == []
+
+    fault = faults.in_cache([whole, damaged])
+    assert fault.cause == f"the cached image is damaged: {damaged.key} in {cache.directory()}"
+    assert "`ptilab clean`" in fault.fix
+    assert cache.missing([whole, damaged]) == [damaged]
+    cache.build(damaged)
+    assert faults.in_cache([whole, damaged]) is None
+
+
+def test_a_full_disk_is_named(tmp_path):
+    fill_it = 'mount -t tmpfs -o size=32m tmpfs "$1" && mkdir "$1/ptilab" && "$2" -c "$3"'
+    fill_it += ' && { cat /dev/zero > "$1/filler"; "$2" -c "$3"; }'
+    ask = "from ptilab.virt.image import faults; print(faults.in_cache([]))"
+    (cached := tmp_path / "cache").mkdir()
+    said = run(["unshare", "-rm", "sh", "-c", fill_it, "sh", cached, sys.executable, ask]).stdout
+    assert said.startswith(f"None\nthe disk that holds {cached}/ptilab is full")
+
+
+def test_a_rebuild_is_the_same_software_unless_the_archive_has_moved_on():
+    def software(version, recipe="a"):
+        def build(folder):
+            (folder / "disk.img").write_bytes(uuid.uuid4().bytes)
+            (folder / "packages").write_text(version)
+
+        built = Layer("test", "Testing", (recipe,), build, versions=("packages",))
+        cache.remove(built.path)
+        cache.build(built)
+        return {"image": cache.identity(built)}
+
+    began = software("fio 3.33")
+    assert fingerprint.changed_software(began, software("fio 3.33")) == []
+    assert fingerprint.changed_software(began, software("fio 3.34")) == ["image"]
+    assert fingerprint.changed_software(began, software("fio 3.33", "b")) == ["image"]
+
+
+def test_a_run_that_stored_only_a_fingerprint_knows_its_build():
+    built = layer("a")
+    cache.build(built)
+    began = {"image": cache.fingerprint(built)}
+    assert fingerprint.changed_software(began, {"image": cache.identity(built)}) == []

@@ -37,6 +37,11 @@ def of_host(host: Host) -> dict[str, object]:
     }
 
 
+def changed_software(then: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
+    """The names of what differs. An image has two hashes, and to share either one is enough."""
+    return [name for name in now if not {*now[name].split()} & {*then.get(name, "").split()}]
+
+
 def differences(then: Terms, now: Terms) -> list[tuple[str, str, str]]:
     """The name of each term that differs, and its two values."""
     return [

@@ -7,9 +7,10 @@ import json
 import logging
 import os
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ptilab import paths
 from ptilab.errors import LabError
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 
 _MANIFEST = "manifest.json"
 _PARTIAL = ".partial"
+_UNREADABLE = (OSError, ValueError, KeyError, TypeError, AttributeError)
 
 
 def directory() -> Path:
@@ -35,6 +37,7 @@ class Layer:
     inputs: tuple["str | Path | Layer", ...]  # files count by content; layers are built first
     build: Callable[[Path], None]  # fills an empty folder
     tools: tuple["Layer", ...] = ()  # needed to build it, but no part of what it holds
+    versions: tuple[str, ...] = ()  # its files that show what the archives gave at the time
     given_key: str = ""  # of a layer that another machine built, from inputs that are only there
 
     @property
@@ -117,11 +120,36 @@ def contents(layer: Layer) -> list[str]:
 
 def fingerprint(layer: Layer) -> str:
     """Of what a built layer holds, where its key is of what it was made from."""
-    manifest = json.loads((layer.path / _MANIFEST).read_bytes())
-    hashes = " ".join(
-        sealed["sha256"] or str(sealed["stamp"]) for _, sealed in sorted(manifest.items())
-    )
-    return hashlib.sha256(hashes.encode()).hexdigest()[:16]
+    sealed = sorted(_manifest(layer.path).items())
+    return _short_hash(entry["sha256"] or str(entry["stamp"]) for _, entry in sealed)
+
+
+def identity(layer: Layer) -> str:
+    """As a run stores it: this very build, then what a rebuild from the same versions shares.
+
+    No two builds have the same bytes, as each file system gets its own id and times.
+    """
+    versions = (_sha256(layer.path / name) for name in layer.versions)
+    return f"{fingerprint(layer)} {_short_hash([layer.key, *versions])}"
+
+
+def verify(layer: Layer) -> bool:
+    """Read every byte of a built layer. One that is damaged counts as missing from then on."""
+    try:
+        manifest = _manifest(layer.path)
+        damaged = [
+            name
+            for name, sealed in manifest.items()
+            if (known := sealed["sha256"] or sealed.get("tree_sha256"))
+            and known != _content_hash(layer.path / name)
+        ]
+    except _UNREADABLE:
+        return False
+    if damaged:
+        for name in damaged:
+            manifest[name]["stamp"] = None
+        _write_manifest(layer.path, manifest)
+    return not damaged
 
 
 @functools.cache
@@ -151,23 +179,31 @@ def remove(folder: Path) -> None:
 
 
 def _seal(folder: Path) -> None:
-    manifest = {
-        entry.name: {"stamp": _stamp(entry), "sha256": _sha256(entry) if entry.is_file() else None}
-        for entry in folder.iterdir()
-    }
+    manifest = {}
+    for entry in folder.iterdir():
+        key = "sha256" if entry.is_file() else "tree_sha256"
+        manifest[entry.name] = {"stamp": _stamp(entry), "sha256": None, key: _content_hash(entry)}
     os.sync()
+    _write_manifest(folder, manifest)
+
+
+def _manifest(folder: Path) -> dict[str, dict[str, Any]]:
+    manifest: dict[str, dict[str, Any]] = json.loads((folder / _MANIFEST).read_bytes())
+    return manifest
+
+
+def _write_manifest(folder: Path, manifest: Mapping[str, object]) -> None:
     write_atomically(folder / _MANIFEST, json.dumps(manifest, indent=1).encode())
 
 
 def _is_whole(folder: Path) -> bool:
     """Gigabytes are hashed only where a file was touched, as by a copy to another host."""
     try:
-        manifest = json.loads((folder / _MANIFEST).read_bytes())
         return all(
             _stamp(folder / name) == sealed["stamp"] or _sha256(folder / name) == sealed["sha256"]
-            for name, sealed in manifest.items()
+            for name, sealed in _manifest(folder).items()
         )
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+    except _UNREADABLE:
         return False
 
 
@@ -175,17 +211,28 @@ def _stamp(path: Path) -> list[int]:
     """A file's size and time; a tree's bytes and number of files."""
     if path.is_file():
         return [path.stat().st_size, path.stat().st_mtime_ns]
-    size = files = 0
-    pending = [str(path)]
-    while pending:
-        with os.scandir(pending.pop()) as entries:
-            for entry in entries:
-                if entry.is_dir(follow_symlinks=False):
-                    pending.append(entry.path)
-                else:
-                    size += entry.stat(follow_symlinks=False).st_size
-                    files += 1
-    return [size, files]
+    sizes = [entry.stat(follow_symlinks=False).st_size for entry in _files_under(path)]
+    return [sum(sizes), len(sizes)]
+
+
+def _content_hash(path: Path) -> str:
+    if path.is_file():
+        return _sha256(path)
+    files = (entry.path for entry in _files_under(path) if entry.is_file(follow_symlinks=False))
+    return _short_hash(_sha256(Path(file)) for file in sorted(files))
+
+
+def _files_under(tree: str | Path) -> Iterator[os.DirEntry[str]]:
+    with os.scandir(tree) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                yield from _files_under(entry.path)
+            else:
+                yield entry
+
+
+def _short_hash(parts: Iterable[str]) -> str:
+    return hashlib.sha256(" ".join(parts).encode()).hexdigest()[:16]
 
 
 def _sha256(path: Path) -> str:

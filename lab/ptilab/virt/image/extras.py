@@ -21,7 +21,8 @@ def layers(root: Layer, workloads: Sequence[Workload]) -> dict[str, Layer]:
     if names := sorted({name for each in workloads for name in each.prepares}):
         found[prepared.LAYER] = _prepared(root, names)
     if any(each.needs_mongodb for each in workloads):
-        layer = Layer("mongodb", "Fetching MongoDB from conda-forge", (MONGODB,), _fetch_mongodb)
+        activity, server = "Fetching MongoDB from conda-forge", "tree/bin/mongod"
+        layer = Layer("mongodb", activity, (MONGODB,), _fetch_mongodb, versions=(server,))
         # Without it the workload is skipped, and says what to install.
         if process.which("micromamba") or not cache.missing([layer]):
             found[mongodb.LAYER] = layer

@@ -29,7 +29,9 @@ def packaged(package: str = DEFAULT) -> Layer:
         bzimage = unpacked(work, package)
         install(bzimage, bzimage.name.removeprefix("vmlinuz-"), work, folder)
 
-    return Layer("kernel", f"Fetching {package}", (debian.SUITE, package), build)
+    return Layer(
+        "kernel", f"Fetching {package}", (debian.SUITE, package), build, versions=("vmlinuz",)
+    )
 
 
 def unpacked(work: Path, package: str) -> Path:

@@ -29,4 +29,5 @@ def prepared(root: Layer) -> Layer:
         disks.make_ext4(tree, folder / "tree.img")
 
     inputs = (debian.SUITE, PACKAGE, _PREPARE, debian.bootstrap().key)
-    return Layer("kernel-tree", "Preparing Linux's source", inputs, build, tools=(root,))
+    versions = ("tree/source/Makefile",)
+    return Layer("kernel-tree", "Preparing Linux's source", inputs, build, (root,), versions)

@@ -71,7 +71,8 @@ def provisioned(debian: Layer, hypervisor: Hypervisor) -> Layer:
         *sorted(_CLOUD_INIT.iterdir()),
         *probes,
     )
-    return Layer("root", "Provisioning with cloud-init", inputs, build, tools=(initramfs,))
+    installed = ("tree/var/lib/dpkg/status",)
+    return Layer("root", "Provisioning with cloud-init", inputs, build, (initramfs,), installed)
 
 
 def _boot_cloud_init(hypervisor: Hypervisor, spec: GuestSpec) -> str:

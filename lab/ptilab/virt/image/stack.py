@@ -48,8 +48,9 @@ class Image:
         return [*filter(None, usual), *self.extras.values()]
 
     def contents(self) -> dict[str, str]:
-        """Names these very builds: the same inputs give other bytes once the archive moves on."""
-        return {f"image {layer.kind}": cache.fingerprint(layer) for layer in self.layers}
+        """Names what is measured. The initramfs only starts it, and follows from the kernel."""
+        measured = (layer for layer in self.layers if layer is not self.initramfs)
+        return {f"image {layer.kind}": cache.identity(layer) for layer in measured}
 
     def guest_spec(self, cpu: CpuModel, cmdline: str, scratch: Path | None = None) -> GuestSpec:
         disks = [
