@@ -9,6 +9,7 @@ from ptilab import facts
 from ptilab.model import Accelerator, Host, RunInfo
 from ptilab.plan import order
 from ptilab.store.folder import RunFolder, now
+from ptilab.store.merge import merge
 from tests.hosts.stand_in import StandIn
 from tests.lab.commands import PTILAB, run
 from tests.plans.written import of_options
@@ -66,3 +67,28 @@ def test_what_cannot_be_merged_is_refused_and_leaves_no_folder(tmp_path, second,
     made(tmp_path / "fio", "lab2", workload="fio")
     done = run([*PTILAB, "merge", "first", second, "--results=all"], cwd=tmp_path)
     assert (done.returncode, cause in done.stderr, (tmp_path / "all").exists()) == (2, True, False)
+
+
+def test_a_used_folder_is_refused_without_advice_that_merge_cannot_take(tmp_path):
+    runs = [made(tmp_path / name, name) for name in ("a", "b")]
+    done = run([*PTILAB, "merge", *runs, f"--results={runs[0]}"])
+    assert done.stderr == f"error: {runs[0]} already holds a run\nfix: name a new folder\n"
+
+
+@pytest.mark.parametrize("existed", [False, True])
+def test_ctrl_c_leaves_things_as_they_were(tmp_path, monkeypatch, existed):
+    runs, target = [made(tmp_path / name, name) for name in ("a", "b")], tmp_path / "all"
+    if existed:
+        target.mkdir()
+    before, save = set(tmp_path.rglob("*")), RunFolder.save
+
+    def interrupted(folder, record, **attachments):
+        save(folder, record, **attachments)
+        assert not (target / "run.json").exists()  # so that a kill leaves no run either
+        if record.host == "b":
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(RunFolder, "save", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        merge(runs, target)
+    assert set(tmp_path.rglob("*")) == before

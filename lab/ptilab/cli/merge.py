@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from ptilab import process
 from ptilab.errors import InputError
 from ptilab.report.publish import publish
 from ptilab.store import folder
@@ -21,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     if len(args.folders) < 2:
         raise InputError("there is only one run to merge", "name two folders or more")
+    process.treat_signals_as_ctrl_c()
     merged, damaged = merge(args.folders, args.results or folder.dated_path())
     for line in damaged:
         print(f"warning: left out {plain(line)}", file=sys.stderr)

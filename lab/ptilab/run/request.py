@@ -78,7 +78,7 @@ def asked_for(options: Options) -> Asked:
         options, results = resume.options_of(options, resumed.info), resumed.path
     else:
         results = Path(options.results).expanduser() if options.results else folder.dated_path()
-        folder.refuse_used(results)
+        folder.refuse_used(results, resumable=True)
         if options.allow_reboot and not options.host_pti:
             options = replace(options, host_pti=host_pti.BOTH)
     seed = whole_number("--seed", options.seed or str(secrets.randbelow(10**6)), 0, 2**32)

@@ -1,10 +1,13 @@
 """A run folder: `run.json`, then one record a boot. docs/run-folder.md gives the format."""
 
+import contextlib
 import hashlib
 import json
 import math
 import os
 import re
+import shutil
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
@@ -43,16 +46,25 @@ def is_run_folder(path: Path) -> bool:
     return (path / "run.json").is_file()
 
 
-def refuse_used(path: Path) -> None:
+def refuse_used(path: Path, *, resumable: bool = False) -> None:
     """A new run never overwrites or mixes with what is there."""
     if is_run_folder(path):
-        raise InputError(
-            f"{path} already holds a run", "name a new folder, or add --resume to complete that run"
-        )
+        other_way = ", or add --resume to complete that run" if resumable else ""
+        raise InputError(f"{path} already holds a run", f"name a new folder{other_way}")
     # A lab that was killed while writing run.json leaves only a hidden .part file.
     used = (each for each in path.glob("*") if not each.match(".*.part"))
     if path.exists() and (not path.is_dir() or any(used)):
         raise InputError(f"{path} exists and is not an empty folder", "name a new folder")
+
+
+def _claim(path: Path) -> None:
+    refuse_used(path)
+    try:
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"cannot create {path}: {error.strerror}", "name a folder that you may write to"
+        ) from error
 
 
 @dataclass(frozen=True)
@@ -62,14 +74,22 @@ class RunFolder:
 
     @classmethod
     def create(cls, path: Path, info: RunInfo) -> Self:
-        refuse_used(path)
-        try:
-            path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(
-                f"cannot create {path}: {error.strerror}", "name a folder that you may write to"
-            ) from error
+        _claim(path)
         return cls(path, info).described(info)
+
+    @classmethod
+    @contextlib.contextmanager
+    def filled(cls, path: Path, info: RunInfo) -> Iterator[Self]:
+        """A new folder that is a run only once the block has ended. An error leaves nothing."""
+        existed = path.exists()
+        _claim(path)
+        try:
+            yield (folder := cls(path, info))
+            folder.described(info)
+        except BaseException:
+            for made in (path / "boots", path / "probes") if existed else (path,):
+                shutil.rmtree(made, ignore_errors=True)
+            raise
 
     def described(self, info: RunInfo) -> Self:
         """Write `run.json`: when a run begins, and again when it is extended."""

@@ -1,6 +1,6 @@
 """Joins run folders that were made apart into a new one, and leaves them as they are."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,7 +18,6 @@ def merge(paths: Sequence[Path], target: Path) -> tuple[RunFolder, list[str]]:
     """The new folder, and a line for each damaged file that it leaves out."""
     sources = [RunFolder.open(path) for path in paths]
     _refuse_unlike(sources)
-    folder.refuse_used(target)
     rows = _Rows()
     moves = [
         {host.name: rows.add(source, host) for host in source.info.every_host} for source in sources
@@ -33,8 +32,13 @@ def merge(paths: Sequence[Path], target: Path) -> tuple[RunFolder, list[str]]:
     command = ("ptilab", "merge", *map(str, paths))
     hosts = tuple(rows.hosts)
     info = RunInfo(plan, sources[0].info.seed, hosts[0], folder.now(), command, __version__)
-    merged = RunFolder.create(target, replace(info, hosts=hosts))
+    with RunFolder.filled(target, replace(info, hosts=hosts)) as merged:
+        return merged, _copy(sources, moves, merged)
 
+
+def _copy(
+    sources: Sequence[RunFolder], moves: Sequence[Mapping[str, tuple[str, int]]], merged: RunFolder
+) -> list[str]:
     damaged: list[str] = []
     passed = 0
     for source, moved in zip(sources, moves, strict=True):
@@ -47,7 +51,7 @@ def merge(paths: Sequence[Path], target: Path) -> tuple[RunFolder, list[str]]:
             copy = replace(record, host=name, round=number, index=record.index + passed)
             merged.save(copy, console=console, domain_xml=xml)
         passed += max((record.index for record in (*run.probes, *run.records)), default=0)
-    return merged, damaged
+    return damaged
 
 
 class _Rows:
