@@ -1,15 +1,29 @@
 """Why a boot failed, in the order that helps: the cause, where to read more, the fix."""
 
 import re
+from collections.abc import Iterable, Sequence
 
-from ptilab.errors import LabError, MachineError
+from ptilab.errors import LabError, MachineError, UnavailableError
 from ptilab.plan import factors
 from ptilab.run.boot import RunningBoot
 from ptilab.virt import console
+from ptilab.virt.image import faults
+from ptilab.virt.image.cache import Layer
 
 _PANIC = re.compile(r"Kernel panic - (?:not syncing: )?(.*)")
 _KERNEL_LINE = re.compile(r"\[ *\d+\.\d+\]")
 _INIT_ENDED = "Attempted to kill init"
+
+
+def blame_cache(boots: Sequence[RunningBoot], layers: Iterable[Layer]) -> None:
+    """Where boots failed and the cache is full or damaged, that leads their errors."""
+    failed = [each for each in boots if each.error and not isinstance(each.error, UnavailableError)]
+    if failed and (fault := faults.in_cache(layers)):
+        for boot in failed:
+            assert boot.error is not None
+            effect = boot.error.cause.partition("\n")[0]
+            boot.error = LabError(f"{fault.cause} ({effect})", fault.fix)
+            boot.failed_workload = ""
 
 
 def explained(boot: RunningBoot, *, model_boots: bool) -> LabError | None:

@@ -53,7 +53,6 @@ def cloud_image(asked: Configuration, pti: PtiMode, hypervisor: Hypervisor) -> L
 
 
 def layers(plan: Plan, image: Image, hypervisor: Hypervisor) -> list[Layer]:
-    """Kernels first, so that a wrong one is refused before the boot that provisions the root."""
     guests = [each for each in plan.configurations if each.cpu]
     overlays = []
     for each in (each for each in guests if each.image):
@@ -61,8 +60,7 @@ def layers(plan: Plan, image: Image, hypervisor: Hypervisor) -> list[Layer]:
         # What `enabled` stands for, and whether a twin is needed, only a boot tells.
         if each.pti and each.pti is not PtiMode.ENABLED and not each.twin_of:
             overlays.append(cloud_image(each, each.pti, hypervisor))
-    kernels = [layer for pair in image.other_kernels.values() for layer in pair]
-    return [*kernels, *image.layers, *overlays]
+    return [*image.every_layer, *overlays]
 
 
 def contents(configurations: Sequence[Configuration], image: Image) -> dict[str, str]:
@@ -70,7 +68,7 @@ def contents(configurations: Sequence[Configuration], image: Image) -> dict[str,
     found = image.contents()
     for each in configurations:
         if each.kernel:
-            found[each.kernel] = cache.fingerprint(with_kernel(image, each).kernel)
+            found[each.kernel] = cache.identity(with_kernel(image, each).kernel)
         if each.image:
             found[each.image] = cache.digest(Path(each.image))[:16]
     return found

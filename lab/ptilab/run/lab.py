@@ -61,7 +61,11 @@ class Lab:
                 if each.guest and not each.error:
                     with each.guarded():
                         self._check_guest(each, place)
+            layers = self.image.every_layer
+            failure.blame_cache(running, layers)
+            came_up = [each for each in running if not each.error]
             yield running
+            failure.blame_cache(came_up, layers)
 
     @contextlib.contextmanager
     def guests(self, asked: Sequence[Configuration]) -> Iterator[list[RunningBoot]]:

@@ -96,15 +96,24 @@ def refuse_changed_host(began: Host, host: Host, plan: Plan) -> None:
 
 
 def refuse_changed_software(began: RunInfo, software: Mapping[str, str]) -> None:
-    _refuse("image or hypervisor", began.software, software)
+    if changed := fingerprint.changed_software(began.software, software):
+        then = {name: began.software.get(name) for name in changed}
+        listed = _changes(then, {name: software[name] for name in changed})
+        raise InputError(
+            f"cannot resume, as the image or hypervisor changed: {listed}",
+            "put back any file that you changed; if a package has a newer version, "
+            "start a new run and join the two with `ptilab merge`",
+        )
 
 
 def _refuse(what: str, then: fingerprint.Terms, now: fingerprint.Terms, hint: str = "") -> None:
-    changes = [
-        f"{name} was {old}, is {new}" for name, old, new in fingerprint.differences(then, now)
-    ]
-    if changes:
+    if changes := _changes(then, now):
         raise InputError(
-            f"cannot resume, as the {what} changed: {'; '.join(changes)}",
+            f"cannot resume, as the {what} changed: {changes}",
             f"put it back as it was, or start a new run without --resume{hint}",
         )
+
+
+def _changes(then: fingerprint.Terms, now: fingerprint.Terms) -> str:
+    found = fingerprint.differences(then, now)
+    return "; ".join(f"{name} was {old}, is {new}" for name, old, new in found)

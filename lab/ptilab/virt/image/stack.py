@@ -47,6 +47,11 @@ class Image:
         usual = (self.kernel, self.initramfs, self.root, self.kernel_tree)
         return [*filter(None, usual), *self.extras.values()]
 
+    @property
+    def every_layer(self) -> list[Layer]:
+        """Other kernels first, so that a wrong one is refused before the root is provisioned."""
+        return [*(layer for pair in self.other_kernels.values() for layer in pair), *self.layers]
+
     def contents(self) -> dict[str, str]:
         """Names what is measured. The initramfs only starts it, and follows from the kernel."""
         measured = (layer for layer in self.layers if layer is not self.initramfs)
