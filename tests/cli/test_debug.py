@@ -3,7 +3,7 @@
 import pytest
 
 from ptilab.cli.main import COMMANDS, main
-from tests.lab.commands import PTILAB, run
+from tests.lab.commands import PTILAB, PYTEST_LAB, run
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -30,3 +30,8 @@ def test_commands_are_shown_as_a_shell_takes_them():
 def test_after_two_dashes_it_belongs_to_the_users_command():
     done = run([*PTILAB, "estimate", "--", "echo", "--debug"])
     assert ("--debug\n" in done.stderr, "+ [" in done.stderr) == (True, False)
+
+
+def test_pytest_takes_it_too(tmp_path):
+    done = run([*PYTEST_LAB, "--cpu-model=Hasswell", "--debug"], cwd=tmp_path)
+    assert (done.returncode, "The error came from here:\nTraceback" in done.stderr) == (4, True)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 
 from ptilab import facts
 from ptilab.hosts import install, messages
-from ptilab.hosts.messages import Done, Examine, Found, Measure, Open, Reboot, Stored
+from ptilab.hosts.messages import Done, Examine, FinishedBoot, HostReport, Measure, Open, Reboot
 from ptilab.model import (
     Accelerator,
     BootRecord,
@@ -78,7 +78,7 @@ class StandIn:
                 self._began = request.info.host if isinstance(request, Open) else None
                 layers = (cache.copied(path.name) for path in cache.directory().glob("[!.]*"))
                 held = {each.key: cache.fingerprint(each) for each in layers}
-                return [Found(Host("itself", shown, Accelerator.KVM), held)]
+                return [HostReport(Host("itself", shown, Accelerator.KVM), held)]
             case Reboot(cmdline):
                 self.reboots.append(cmdline)
                 self.cmdline, self.boot_id = cmdline, str(uuid.uuid4())
@@ -89,7 +89,7 @@ class StandIn:
                     return [Done((Outcome(boot, "waits for the host's reboot"),))]
                 await asyncio.sleep(self.seconds)
                 self.made.append(boot)
-                stored = Stored(self.record(boot, shown), b"\xff console", "<domain/>")
+                stored = FinishedBoot(self.record(boot, shown), b"\xff console", "<domain/>")
                 return [stored, Done((Outcome(boot),))]
 
     def record(self, boot, host):

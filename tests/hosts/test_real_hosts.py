@@ -36,7 +36,7 @@ def hosts(tmp_path_factory):
 @pytest.fixture(scope="module")
 def config(hosts):
     """The option that reaches the hosts, once one command has prepared them."""
-    option = f"--ssh-config={hosts[0].link.config}"
+    option = f"--ssh-config={hosts[0].machine.config}"
     bare = run([*PTILAB, "run", option, "--host=a", *SHORT])
     assert (bare.returncode, "a: ptilab is not installed there" in bare.stderr) == (2, True)
     done = run([*PTILAB, "prepare", option, "--allow-reboot", "a", "b"])
@@ -122,5 +122,5 @@ def test_a_host_puts_itself_back_when_the_lab_is_killed(hosts, config, tmp_path)
     assert one_time.pti
     lab.send_signal(signal.SIGKILL)
     lab.communicate(timeout=120)
-    ended = vm.rebooting.observed(a.link, unless_boot=one_time.boot_id)
+    ended = vm.reboots.observed(a.machine, unless_boot=one_time.boot_id)
     assert (ended.cmdline, ended.pti) == (vm.CMDLINE, False)

@@ -4,7 +4,7 @@ import asyncssh
 import pytest
 
 from ptilab.errors import InputError
-from ptilab.hosts import install, reboot
+from ptilab.hosts import install, kexec
 from ptilab.plan import host_names
 from ptilab.plan.options import Options
 from ptilab.run.request import asked_for, request_of
@@ -71,12 +71,12 @@ def test_other_peoples_guests_forbid_a_reboot(tmp_path, path, content, named):
     for name, text in {"proc/1/comm": "systemd\n", "sys/module/kvm_amd/refcnt": "0\n"}.items():
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / name).write_text(text)
-    reboot.refuse_guests(tmp_path)
+    kexec.refuse_guests(tmp_path)
     (tmp_path / path).parent.mkdir()
     (tmp_path / path).write_text(content)
     (tmp_path / path).with_name("cmdline").write_text(content)
     with pytest.raises(InputError, match=f"other guests are running there \\({named}\\)"):
-        reboot.refuse_guests(tmp_path)
+        kexec.refuse_guests(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import argparse
 from ptilab.errors import InputError
 from ptilab.hosts import fleet, install, ssh
 from ptilab.hosts.messages import Examine
-from ptilab.hosts.ssh import Link
+from ptilab.hosts.ssh import SshMachine
 from ptilab.plan import host_names
 from ptilab.plan.options import listed
 from ptilab.run import progress
@@ -30,11 +30,11 @@ def main(args: argparse.Namespace) -> int:
         f"Installing missing Debian packages, which needs root, and ptilab in ~/{install.CODE}"
     )
 
-    def prepare(link: Link) -> None:
-        if added := install.install(link, reboots=args.allow_reboot):
-            progress.say(plain(f"  {link.name}: installed {', '.join(added)}"))
-        found = fleet.examined(link, Examine(None, connection.EMBED, args.allow_reboot))
+    def prepare(machine: SshMachine) -> None:
+        if added := install.install(machine, reboots=args.allow_reboot):
+            progress.say(plain(f"  {machine.name}: installed {', '.join(added)}"))
+        found = fleet.examined(machine, Examine(None, connection.EMBED, args.allow_reboot))
         print(f"Ready: {fleet.describe(found.host)}")
 
-    ssh.on_each([Link(name, args.ssh_config) for name in names], prepare)
+    ssh.on_each([SshMachine(name, args.ssh_config) for name in names], prepare)
     return 0

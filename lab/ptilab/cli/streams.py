@@ -7,17 +7,21 @@ and its exit code is the one that it earned.
 import io
 import os
 import sys
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
 
 
 class _Output(io.FileIO):
-    def write(self, content: bytes) -> int:  # type: ignore[override]
+    def write(self, content: "ReadableBuffer", /) -> int:
         try:
             return super().write(content)
         except OSError as error:
             # Python flushes once more on exit, which must not fail again.
             os.dup2(os.open(os.devnull, os.O_WRONLY), self.fileno())
             if isinstance(error, BrokenPipeError):
-                return len(content)
+                return memoryview(content).nbytes
             raise OSError(error.errno, error.strerror, "standard output") from error
 
 

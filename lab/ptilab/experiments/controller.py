@@ -10,7 +10,7 @@ from ptilab.errors import InputError, LabError
 from ptilab.experiments import ending, worker
 from ptilab.hosts import fleet
 from ptilab.hosts.fleet import Fleet
-from ptilab.hosts.remote import Errand
+from ptilab.hosts.remote import WorkerInput
 from ptilab.plan import forecast
 from ptilab.run import progress
 from ptilab.run.request import Asked
@@ -25,11 +25,11 @@ class Controller:
             raise InputError("--host needs pytest-xdist", "pip install '.[lab]' in a clone")
         self._fleet = Fleet.of(asked)
         self._folder: RunFolder | None = None
-        self._errands: list[Errand] = []
+        self._inputs: list[WorkerInput] = []
         self._collected = 0
         self._ending = ending.Ending(config, asked)
         info = self._fleet.info({})
-        self._busy = [h for h in info.hosts if h.name in self._fleet.found and info.rounds_of(h)]
+        self._busy = [h for h in info.hosts if h.name in self._fleet.reports and info.rounds_of(h)]
         # Each worker collects its own host's boots, and runs all that it collected.
         config.option.dist = "each"
         config.option.tx = [f"popen//env:{_PLACE}={place}" for place in range(len(self._busy))]
@@ -38,7 +38,7 @@ class Controller:
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         """Before pytest-xdist starts its workers."""
         resumed, info = self._fleet.request.asked.resumed, self._fleet.info({})
-        for found in self._fleet.found.values():
+        for found in self._fleet.reports.values():
             progress.say(fleet.describe(found.host))
         for host in self._busy:
             stored = resumed.load(host=host.name) if resumed else None
@@ -49,18 +49,18 @@ class Controller:
             pytest.exit("nothing was started", pytest.ExitCode.OK)
         process.treat_signals_as_ctrl_c()
         try:
-            self._folder, errands = self._fleet.prepared()
+            self._folder, inputs = self._fleet.prepared()
         except (LabError, OSError) as error:
             pytest.exit("nothing was measured", ending.refused(error))
-        by_name = {errand.link.name: errand for errand in errands}
-        self._errands = [by_name[host.name] for host in self._busy]
+        by_name = {given.machine.name: given for given in inputs}
+        self._inputs = [by_name[host.name] for host in self._busy]
         progress.say(f"Results go to {self._folder.path}")
         self._ending.watch(self._folder)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:  # noqa: ANN401 (xdist's WorkerController)
-        errand = self._errands[int(node.gateway.spec.env[_PLACE])]
-        node.workerinput[worker.ERRAND_KEY] = worker.ERRAND.dump_json(errand)
+        given = self._inputs[int(node.gateway.spec.env[_PLACE])]
+        node.workerinput[worker.INPUT_KEY] = worker.INPUT.dump_json(given)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
@@ -75,11 +75,11 @@ class Controller:
         if self._collected and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             session.exitstatus = pytest.ExitCode.OK
         try:
-            self._fleet.put_back(self._folder.info)
+            self._fleet.restore(self._folder.info)
         except LabError as error:
             progress.say(f"error: {error}")
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
 
     def pytest_unconfigure(self) -> None:
-        found = self._fleet.found.values()
+        found = self._fleet.reports.values()
         self._ending.conclude([] if self._fleet.reboots else [each.host for each in found])

@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterable
 
 import pytest
 
+from ptilab import debug
 from ptilab.errors import InputError, LabError
 from ptilab.experiments import budget
 from ptilab.model import Host
@@ -16,6 +17,7 @@ from ptilab.store.folder import RunFolder
 
 def refused(error: LabError | OSError) -> pytest.ExitCode:
     """Say why the run could not begin."""
+    debug.traceback(error)
     fix = "" if isinstance(error, LabError) else "\nfix: run `ptilab doctor`"
     progress.say(f"error: {error}{fix}")
     usage = isinstance(error, InputError)

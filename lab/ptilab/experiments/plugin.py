@@ -1,9 +1,8 @@
 """Makes a pytest session a run of the lab. Loaded by lab/conftest.py and by `ptilab run`."""
 
-import logging
-
 import pytest
 
+from ptilab import debug
 from ptilab.errors import LabError
 from ptilab.experiments.display import NoDots, Warnings
 from ptilab.experiments.here import Here
@@ -20,11 +19,16 @@ def pytest_configure(config: pytest.Config) -> None:
         return
     if config.getoption("numprocesses", None):
         raise pytest.UsageError("guests side by side would disturb each other\nfix: leave out -n")
+    # --debug is pytest's own option, so the lab cannot declare it.
+    if config.getoption("debug") or debug.is_wanted():
+        debug.show()
+    else:
+        debug.log.addHandler(Warnings())
     try:
         config.pluginmanager.register(_part(config), "ptilab-session")
     except LabError as error:
+        debug.traceback(error)
         raise pytest.UsageError(str(error)) from error
-    logging.getLogger("ptilab").addHandler(Warnings())
     if config.get_verbosity() <= 0:
         config.pluginmanager.register(NoDots(), "ptilab-no-dots")
 

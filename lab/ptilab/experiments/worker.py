@@ -12,15 +12,15 @@ from pydantic import TypeAdapter
 from ptilab import process
 from ptilab.experiments.boots import Boots, Rounds, selected
 from ptilab.experiments.display import Display
-from ptilab.hosts.remote import Errand, RemoteRunner
+from ptilab.hosts.remote import RemoteRunner, WorkerInput
 from ptilab.model import Host, RunInfo
 from ptilab.plan import host_pti
 from ptilab.plan.order import Boot
 from ptilab.run import progress
 from ptilab.store.folder import RunFolder
 
-ERRAND = TypeAdapter(Errand)
-ERRAND_KEY = "ptilab_errand"
+INPUT = TypeAdapter(WorkerInput)
+INPUT_KEY = "ptilab_input"
 
 
 def named_boots(info: RunInfo, host: Host) -> dict[str, Boot]:
@@ -29,8 +29,8 @@ def named_boots(info: RunInfo, host: Host) -> dict[str, Boot]:
 
 class Worker(Boots):
     def __init__(self, config: pytest.Config) -> None:
-        errand = ERRAND.validate_json(config.workerinput[ERRAND_KEY])  # type: ignore[attr-defined]
-        self._runner = RemoteRunner(errand, RunFolder.open(Path(errand.results)))
+        given = INPUT.validate_json(config.workerinput[INPUT_KEY])  # type: ignore[attr-defined]
+        self._runner = RemoteRunner(given, RunFolder.open(Path(given.results)))
 
     def modules(self) -> list[str]:
         return ["test_hosts"]

@@ -8,10 +8,11 @@ from typing import Self
 
 from ptilab import facts, process
 from ptilab.errors import InputError
-from ptilab.hosts import rebooting, session, ssh
-from ptilab.hosts.messages import Done, Examine, Found, ImageKeys
-from ptilab.hosts.remote import Errand
-from ptilab.hosts.ssh import Link
+from ptilab.hosts import reboots, ssh
+from ptilab.hosts.messages import Done, Examine, HostReport, ImageKeys
+from ptilab.hosts.remote import WorkerInput
+from ptilab.hosts.session import Session
+from ptilab.hosts.ssh import SshMachine
 from ptilab.machine import LocalMachine
 from ptilab.model import Accelerator, Host, Plan, RunInfo, Severity
 from ptilab.run import images, lab, progress, resume
@@ -26,10 +27,10 @@ from ptilab.virt.image.cache import Layer
 from ptilab.virt.image.stack import Image
 
 
-def examined(link: Link, request: Examine) -> Found:
-    with session.opened(link) as talk:
-        found = talk.ask(request, Found)
-    return replace(found, host=replace(found.host, name=link.name))
+def examined(machine: SshMachine, request: Examine) -> HostReport:
+    with Session.opened(machine) as session:
+        found = session.ask(request, HostReport)
+    return replace(found, host=replace(found.host, name=machine.name))
 
 
 def describe(host: Host) -> str:
@@ -43,58 +44,60 @@ def describe(host: Host) -> str:
 @dataclass(frozen=True)
 class Fleet:
     request: Request
-    links: tuple[Link, ...]
-    found: Mapping[str, Found]  # by name
+    machines: tuple[SshMachine, ...]
+    reports: Mapping[str, HostReport]  # by name
 
     @classmethod
     def of(cls, asked: Asked) -> Self:
         """Refuses, naming every host that is not fit and its fix."""
-        links, reboots = tuple(Link(name, asked.ssh_config) for name in asked.hosts), asked.reboots
+        machines = tuple(SshMachine(name, asked.ssh_config) for name in asked.hosts)
         own_boot = facts.observe(LocalMachine()).boot_id
 
-        def check(link: Link) -> Found:
+        def check(machine: SshMachine) -> HostReport:
             # First, so that this machine is refused for what it is, whatever else it lacks.
-            if reboots and own_boot in link.run(["cat", facts.BOOT_ID]).text:
+            if asked.reboots and own_boot in machine.run(["cat", facts.BOOT_ID]).text:
                 raise InputError(
                     "it is the machine that the lab was started from, which is never rebooted",
                     "start the lab from another machine, or leave out --allow-reboot",
                 )
-            return examined(link, Examine(asked.wanted, asked.uri, reboots))
+            return examined(machine, Examine(asked.wanted, asked.uri, asked.reboots))
 
-        found = {each.host.name: each for each in ssh.on_each(links, check)}
+        found = {each.host.name: each for each in ssh.on_each(machines, check)}
         hosts = [each.host for each in found.values()]
         _refuse_twice(hosts)
         request = request_of(asked, hosts)
-        ssh.on_each(links, lambda link: _refuse_unfit(found[link.name].host, request))
-        return cls(request, links, found)
+        ssh.on_each(machines, lambda each: _refuse_unfit(found[each.name].host, request))
+        return cls(request, machines, found)
 
     @property
     def reboots(self) -> bool:
         return self.request.asked.reboots
 
     def info(self, software: Mapping[str, str]) -> RunInfo:
-        found = tuple(each.host for each in self.found.values())
+        found = tuple(each.host for each in self.reports.values())
         info = self.request.info(found[0], software)
         hosts = info.hosts or found
         hosts = sharing(hosts, info.plan) if self.request.asked.share_rounds else hosts
         return replace(info, host=hosts[0], hosts=hosts)
 
-    def prepared(self) -> tuple[RunFolder, list[Errand]]:
+    def prepared(self) -> tuple[RunFolder, list[WorkerInput]]:
         """Build the image here, copy it where it is missing, and begin the run's folder."""
         asked = self.request.asked
         image, layers = _built(self.request.plan)
         software = images.contents(self.request.plan.configurations, image)
         if asked.resumed:  # before anything is copied
             resume.refuse_changed_software(asked.resumed.info, software)
-        ssh.on_each(self.links, lambda link: _copy(link, layers, self.found[link.name].layers))
+        ssh.on_each(self.machines, lambda each: _copy(each, layers, self.reports[each.name].layers))
         run = self.request.begin(self.info(software), software)
         place, keys = str(run.path.absolute()), ImageKeys.of(image)
-        return run, [Errand(link, place, keys, asked.uri, self.reboots) for link in self.links]
+        return run, [
+            WorkerInput(each, place, keys, asked.uri, self.reboots) for each in self.machines
+        ]
 
-    def put_back(self, info: RunInfo) -> None:
+    def restore(self, info: RunInfo) -> None:
         if self.reboots:
             ssh.on_each(
-                self.links, lambda link: rebooting.put_back(link, info.host_named(link.name))
+                self.machines, lambda each: reboots.restore(each, info.host_named(each.name))
             )
 
 
@@ -139,14 +142,14 @@ def _built(plan: Plan) -> tuple[Image, list[Layer]]:
     return image, list({layer.key: layer for layer in layers}.values())
 
 
-def _copy(link: Link, layers: Sequence[Layer], held: Mapping[str, str]) -> None:
+def _copy(machine: SshMachine, layers: Sequence[Layer], held: Mapping[str, str]) -> None:
     lacking = [each for each in layers if held.get(each.key) != cache.fingerprint(each)]
     if lacking:
-        progress.say(f"  {link.name}: copying {count(len(lacking), 'part')} of the image")
+        progress.say(f"  {machine.name}: copying {count(len(lacking), 'part')} of the image")
     for layer in lacking:
         pack = ["tar", "--sparse", "-cC", str(layer.path), "--", *cache.contents(layer)]
         with (
             process.started(pack, stderr=subprocess.DEVNULL) as tar,
-            session.opened(link, [layer.key, cache.fingerprint(layer)], tar.stdout) as talk,
+            Session.opened(machine, [layer.key, cache.fingerprint(layer)], tar.stdout) as session,
         ):
-            talk.wait_for(Done)
+            session.wait_for(Done)

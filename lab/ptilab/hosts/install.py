@@ -16,7 +16,7 @@ import ptilab
 from ptilab import paths, process
 from ptilab.doctor import programs
 from ptilab.errors import InputError
-from ptilab.hosts.ssh import Link
+from ptilab.hosts.ssh import SshMachine
 
 CODE = ".ptilab/code"  # in the home folder, where ssh starts
 SERVE = ("sh", f"{CODE}/serve.sh")
@@ -41,11 +41,11 @@ def build() -> str:
     return f"{ptilab.__version__} ({digest.hexdigest()[:10]})"
 
 
-def install(link: Link, *, reboots: bool) -> list[str]:
+def install(machine: SshMachine, *, reboots: bool) -> list[str]:
     """Returns the Debian packages that it had to install."""
     packages = [*_PACKAGES, *(["kexec-tools"] if reboots else [])]
     script = (_SCRIPTS / "install.sh").read_text()
-    done = link.run(["sh", "-c", script, "install.sh", *packages], timeout=3600)
+    done = machine.run(["sh", "-c", script, "install.sh", *packages], timeout=3600)
     python = re.fullmatch(r"3\.(\d+)", done.text.strip().rpartition("\n")[2])
     if done.returncode or not python:
         raise InputError(done.last_words(2), "mend that there, and prepare it again")
@@ -55,7 +55,7 @@ def install(link: Link, *, reboots: bool) -> list[str]:
         )
     with _packing:
         archive = _archive(python[0])
-    copied = link.run(["sh", "-c", _UNPACK, "unpack", CODE], stdin=archive, timeout=3600)
+    copied = machine.run(["sh", "-c", _UNPACK, "unpack", CODE], stdin=archive, timeout=3600)
     if copied.returncode:
         raise InputError(f"cannot fill ~/{CODE}: {copied.last_words()}", "free some space there")
     installed = re.search(r"^installed:(.*)", done.text, re.MULTILINE)

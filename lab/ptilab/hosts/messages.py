@@ -84,7 +84,7 @@ class Reboot:
 
 
 @dataclass(frozen=True)
-class Found:
+class HostReport:
     """Answers `Examine` and `Open`."""
 
     host: Host
@@ -93,7 +93,7 @@ class Found:
 
 @dataclass(frozen=True)
 class Done:
-    outcomes: tuple[Outcome, ...] = ()  # of `Measure`; their records came as `Stored`
+    outcomes: tuple[Outcome, ...] = ()  # of `Measure`; their records came as `FinishedBoot`
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Stored:
+class FinishedBoot:
     """Sent as a boot ends, before the answer."""
 
     __pydantic_config__ = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
@@ -114,11 +114,11 @@ class Stored:
 
 
 @dataclass(frozen=True)
-class Said:
+class LogLine:
     text: str
 
 
-Message = Examine | Open | Measure | Reboot | Found | Done | Failure | Stored | Said
+Message = Examine | Open | Measure | Reboot | HostReport | Done | Failure | FinishedBoot | LogLine
 
 _KINDS = {kind.__name__.encode(): kind for kind in get_args(Message)}
 

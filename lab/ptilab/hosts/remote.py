@@ -4,11 +4,12 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ptilab import debug
 from ptilab.errors import LabError, MachineError, StoreError
-from ptilab.hosts import rebooting, session
-from ptilab.hosts.messages import Done, Found, ImageKeys, Measure, Open, Stored
+from ptilab.hosts import reboots
+from ptilab.hosts.messages import Done, FinishedBoot, HostReport, ImageKeys, Measure, Open
 from ptilab.hosts.session import Session
-from ptilab.hosts.ssh import Link
+from ptilab.hosts.ssh import SshMachine
 from ptilab.model import BootRecord, Status
 from ptilab.plan import host_pti
 from ptilab.plan.order import Boot
@@ -20,10 +21,10 @@ from ptilab.text import plain
 
 
 @dataclass(frozen=True)
-class Errand:
-    """All that a worker is told."""
+class WorkerInput:
+    """All that the pytest-xdist worker of one host is told."""
 
-    link: Link
+    machine: SshMachine
     results: str
     image: ImageKeys
     uri: str
@@ -31,13 +32,13 @@ class Errand:
 
 
 class RemoteRunner:
-    def __init__(self, errand: Errand, run: RunFolder) -> None:
+    def __init__(self, given: WorkerInput, run: RunFolder) -> None:
         self.folder, self.plan = run, run.info.plan
-        self.began = run.info.host_named(errand.link.name)
-        self._errand = errand
+        self.began = run.info.host_named(given.machine.name)
+        self._given = given
         self._probes = list(run.load(host=self.began.name).probes)
         self._connection = contextlib.ExitStack()
-        self._talk: Session | None = None
+        self._session: Session | None = None
         self._half: tuple[int, bool] | None = None  # the round and PTI state last booted for
         self._lost = False
 
@@ -50,8 +51,8 @@ class RemoteRunner:
         half = [e for e in wanted if host_pti.needed(e.boot.configuration, self.began) == state]
         records: dict[Boot, BootRecord | None] = dict.fromkeys(each.boot for each in half)
         try:
-            talk = self._ready_for(first)
-            done = talk.ask(Measure(tuple(half)), Done, lambda one: self._store(records, one))
+            session = self._ready_for(first)
+            done = session.ask(Measure(tuple(half)), Done, lambda one: self._store(records, one))
             outcomes = [
                 Outcome(e.boot, plain(e.needless), records[e.boot], plain(e.fix), e.failed_workload)
                 for e in done.outcomes
@@ -66,34 +67,34 @@ class RemoteRunner:
         return outcomes
 
     def close(self) -> None:
-        self._talk = None
+        self._session = None
         self._connection.close()
 
     def _ready_for(self, boot: Boot) -> Session:
-        link, pti = self._errand.link, host_pti.needed(boot.configuration, self.began)
+        machine, pti = self._given.machine, host_pti.needed(boot.configuration, self.began)
         # The host's boot is the replicate too, so each half of each round gets a fresh one.
-        if self._errand.reboots and self._half != (boot.round, pti):
-            progress.say(f"  {link.name}: rebooting with PTI {'on' if pti else 'off'}")
-            before = rebooting.observed(link).boot_id
-            talk = self._talk or self._connection.enter_context(session.opened(link))
-            rebooting.ask(talk, one_time_boot.cmdline(self.began.facts, pti))
+        if self._given.reboots and self._half != (boot.round, pti):
+            progress.say(f"  {machine.name}: rebooting with PTI {'on' if pti else 'off'}")
+            before = reboots.observed(machine).boot_id
+            session = self._session or self._connection.enter_context(Session.opened(machine))
+            reboots.ask(session, one_time_boot.cmdline(self.began.facts, pti))
             self.close()
-            after = rebooting.observed(link, unless_boot=before)
+            after = reboots.observed(machine, unless_boot=before)
             if after.pti != pti:
                 raise MachineError(
                     f"it came up with PTI {'on' if after.pti else 'off'}, from {after.cmdline!r}",
                     "check that its kernel is built with page-table isolation",
                 )
             self._half = (boot.round, pti)
-        if self._talk is None:
-            self._talk = self._connection.enter_context(session.opened(link))
-            errand, info = self._errand, replace(self.folder.info, host=self.began, hosts=())
-            request = Open(info, errand.image, errand.uri, tuple(self._probes), errand.reboots)
-            found = self._talk.ask(request, Found).host
-            resume.refuse_changed_host(self.began, replace(found, name=link.name), self.plan)
-        return self._talk
+        if self._session is None:
+            self._session = self._connection.enter_context(Session.opened(machine))
+            given, info = self._given, replace(self.folder.info, host=self.began, hosts=())
+            request = Open(info, given.image, given.uri, tuple(self._probes), given.reboots)
+            found = self._session.ask(request, HostReport).host
+            resume.refuse_changed_host(self.began, replace(found, name=machine.name), self.plan)
+        return self._session
 
-    def _store(self, records: dict[Boot, BootRecord | None], stored: Stored) -> None:
+    def _store(self, records: dict[Boot, BootRecord | None], stored: FinishedBoot) -> None:
         """A host speaks for itself alone, and for the boots that it was asked to make."""
         record = replace(stored.record, host=self.began.name)
         if record.round == 0:
@@ -107,6 +108,7 @@ class RemoteRunner:
 
     def _lose(self, records: dict[Boot, BootRecord | None], error: LabError) -> list[Outcome]:
         """The other hosts go on, and `--resume` gives this one its missing boots."""
+        debug.traceback(error)
         self._lost = True
         self.close()
         # The loss must fail some test, even if it came after the last record.
@@ -121,5 +123,5 @@ class RemoteRunner:
             folder.now(),
             reason=cause,
         )
-        self._store(records, Stored(failed, b"", ""))
+        self._store(records, FinishedBoot(failed, b"", ""))
         return [Outcome(each, "", record, error.fix) for each, record in records.items() if record]

@@ -12,21 +12,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
-from ptilab import process
+from ptilab import debug, process
 from ptilab.doctor.checks import examine
 from ptilab.errors import LabError
-from ptilab.hosts import messages, reboot
+from ptilab.hosts import kexec, messages
 from ptilab.hosts.messages import (
     Done,
     Examine,
     Failure,
-    Found,
+    FinishedBoot,
+    HostReport,
+    LogLine,
     Measure,
     Message,
     Open,
     Reboot,
-    Said,
-    Stored,
 )
 from ptilab.model import Accelerator, BootRecord, Host, Run
 from ptilab.run import lab
@@ -38,14 +38,14 @@ from ptilab.virt.image import cache
 
 
 @dataclass(frozen=True)
-class _Relay(RunFolder):
+class _RelayedFolder(RunFolder):
     """A run folder that is really on the machine that the lab was started from."""
 
     probes: tuple[BootRecord, ...]
     send: Callable[[Message], None]
 
     def save(self, record: BootRecord, *, console: bytes = b"", domain_xml: str = "") -> Path:
-        self.send(Stored(record, console, domain_xml))
+        self.send(FinishedBoot(record, console, domain_xml))
         return self.path
 
     def set_aside(self, record: BootRecord) -> None:
@@ -66,7 +66,8 @@ class Server(logging.Handler):
         self._restores = False
 
     def main(self, arguments: Sequence[str]) -> None:
-        logging.getLogger("ptilab").addHandler(self)
+        debug.log.addHandler(self)
+        debug.log.setLevel(logging.DEBUG if debug.is_wanted() else logging.WARNING)
         if arguments:
             self._answer(lambda: _receive(*arguments))
             return
@@ -82,10 +83,10 @@ class Server(logging.Handler):
             # Also when the lab was killed or cut off, and so cannot ask for it.
             if self._restores:
                 with contextlib.suppress(KeyboardInterrupt), process.uninterrupted():
-                    reboot.leave_one_time_boot()
+                    kexec.leave_one_time_boot()
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._send(Said(record.getMessage()))
+        self._send(LogLine(self.format(record)))
 
     def _send(self, message: Message) -> None:
         rest = memoryview(messages.encode(message))
@@ -97,6 +98,7 @@ class Server(logging.Handler):
         try:
             self._send(work())
         except LabError as error:
+            debug.traceback(error)
             self._send(Failure(error.cause, error.fix))
 
     def _do(self, request: Message | None) -> Message:
@@ -104,8 +106,8 @@ class Server(logging.Handler):
             case Examine():
                 host = _examined(request.wanted, request.uri)
                 if request.reboots:
-                    reboot.refuse_unfit()
-                return Found(host, _layers())
+                    kexec.refuse_unfit()
+                return HostReport(host, _layers())
             case Open():
                 return self._open(request)
             case Measure(wanted) if self._runner:
@@ -115,22 +117,22 @@ class Server(logging.Handler):
                     self._held.enter_context(locks.whole_host())
                 restores, self._restores = self._restores, False
                 try:
-                    reboot.start(cmdline)
+                    kexec.start(cmdline)
                 except LabError:
                     self._restores = restores
                     raise
                 return Done()
         raise LabError("the host cannot read the lab's request", "run `ptilab prepare` on it")
 
-    def _open(self, request: Open) -> Found:
+    def _open(self, request: Open) -> HostReport:
         self._restores = request.reboots
         if request.reboots:
-            reboot.wait_until_booted()
+            kexec.wait_until_booted()
         info, image = request.info, request.image.image()
         opened = lab.opened(info.plan, info.host.accelerator, request.uri, copied=image)
         here = self._held.enter_context(opened)
-        self._runner = Runner(here, _Relay(Path(), info, request.probes, self._send))
-        return Found(replace(here.host, software=here.hypervisor.versions()), {})
+        self._runner = Runner(here, _RelayedFolder(Path(), info, request.probes, self._send))
+        return HostReport(replace(here.host, software=here.hypervisor.versions()), {})
 
 
 def _listen(stream: IO[bytes], requests: "queue.SimpleQueue[bytes]") -> None:

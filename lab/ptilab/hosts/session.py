@@ -1,17 +1,18 @@
 """One conversation with a host's end of the lab. What comes back is bounded, and only data."""
 
 import contextlib
+import itertools
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import IO, TypeVar
+from typing import IO, Self, TypeVar
 
-from ptilab import process
+from ptilab import debug, process
 from ptilab.errors import InputError, LabError, MachineError
 from ptilab.hosts import install, messages
-from ptilab.hosts.messages import Failure, Message, Said, Stored
-from ptilab.hosts.ssh import SSH_FAILED, Link
+from ptilab.hosts.messages import Failure, FinishedBoot, LogLine, Message
+from ptilab.hosts.ssh import SSH_FAILED, SshMachine
 from ptilab.run import progress
 from ptilab.text import plain
 
@@ -24,15 +25,41 @@ _Answer = TypeVar("_Answer", bound=Message)
 
 @dataclass(frozen=True)
 class Session:
-    link: Link
+    machine: SshMachine
     _ssh: "subprocess.Popen[bytes]"
     _errors: IO[bytes]
+
+    @classmethod
+    @contextlib.contextmanager
+    def opened(
+        cls,
+        machine: SshMachine,
+        arguments: Sequence[str] = (),
+        stdin: process.Stream = subprocess.PIPE,
+    ) -> Iterator[Self]:
+        debugging = ["env", f"{debug.VARIABLE}=1"] if debug.is_wanted() else []
+        argv = machine.ssh_argv([*debugging, *install.SERVE, *arguments])
+        with (
+            tempfile.TemporaryFile() as errors,
+            process.started(argv, stdin=stdin, stderr=errors) as ssh,
+        ):
+            try:
+                session = cls(machine, ssh, errors)
+                session._check_build()
+                yield session
+            finally:
+                if ssh.stdin:
+                    with contextlib.suppress(BrokenPipeError):
+                        ssh.stdin.close()
+            # The end of its input tells the host to clear up.
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                ssh.wait(_PARTING_SECONDS)
 
     def ask(
         self,
         request: Message,
         answer: type[_Answer],
-        store: Callable[[Stored], None] | None = None,
+        store: Callable[[FinishedBoot], None] | None = None,
     ) -> _Answer:
         assert self._ssh.stdin is not None
         with contextlib.suppress(BrokenPipeError):  # reading tells why
@@ -41,7 +68,7 @@ class Session:
         return self.wait_for(answer, store)
 
     def wait_for(
-        self, answer: type[_Answer], store: Callable[[Stored], None] | None = None
+        self, answer: type[_Answer], store: Callable[[FinishedBoot], None] | None = None
     ) -> _Answer:
         """Raises `MachineError` if the host is lost, and what the host raised otherwise."""
         for line in self._lines():
@@ -53,13 +80,14 @@ class Session:
                 return message
             if isinstance(message, Failure):
                 raise LabError(plain(message.cause), plain(message.fix))
-            if isinstance(message, Said):
-                progress.say(plain(f"  {self.link.name}: {message.text}"))
-            elif isinstance(message, Stored) and store:
+            if isinstance(message, LogLine):
+                for said in message.text.splitlines():
+                    progress.say(plain(f"  {self.machine.name}: {said}"))
+            elif isinstance(message, FinishedBoot) and store:
                 store(message)
         raise MachineError("it sent what the lab cannot read", self._prepare)
 
-    def check_build(self) -> None:
+    def _check_build(self) -> None:
         for line in self._lines():
             if _BUILD in line:
                 theirs = plain(line.partition(_BUILD)[2].decode(errors="replace").strip()[:60])
@@ -70,7 +98,7 @@ class Session:
 
     def _lines(self) -> Iterator[bytes]:
         assert self._ssh.stdout is not None
-        for _ in range(_MOST_STRAY_LINES):
+        for _ in itertools.count() if debug.is_wanted() else range(_MOST_STRAY_LINES):
             line = self._ssh.stdout.readline(messages.MAX_BYTES)
             if not line.endswith(b"\n"):
                 if len(line) == messages.MAX_BYTES:
@@ -83,33 +111,11 @@ class Session:
         self._errors.seek(max(0, self._errors.seek(0, 2) - 8192))
         ssh = process.Completed(status, b"", self._errors.read())
         if status == SSH_FAILED:
-            return self.link.unreachable(ssh)
+            return self.machine.unreachable(ssh)
         if "serve.sh" in ssh.error_text and "No such file" in ssh.error_text:
             return MachineError("ptilab is not installed there", self._prepare)
         return MachineError(f"ptilab ended there: {ssh.last_words(1)}", self._prepare)
 
     @property
     def _prepare(self) -> str:
-        return f"run `{self.link.prepare_command}`"
-
-
-@contextlib.contextmanager
-def opened(
-    link: Link, arguments: Sequence[str] = (), stdin: process.Stream = subprocess.PIPE
-) -> Iterator[Session]:
-    argv = link.argv([*install.SERVE, *arguments])
-    with (
-        tempfile.TemporaryFile() as errors,
-        process.started(argv, stdin=stdin, stderr=errors) as ssh,
-    ):
-        try:
-            session = Session(link, ssh, errors)
-            session.check_build()
-            yield session
-        finally:
-            if ssh.stdin:
-                with contextlib.suppress(BrokenPipeError):
-                    ssh.stdin.close()
-        # The end of its input tells the host to clear up.
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            ssh.wait(_PARTING_SECONDS)
+        return f"run `{self.machine.prepare_command}`"

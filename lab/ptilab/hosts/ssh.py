@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from multiprocessing.pool import ThreadPool
 from typing import TypeVar
 
-from ptilab import process
+from ptilab import debug, process
 from ptilab.errors import InputError, LabError, MachineError
+from ptilab.machine import DEFAULT_TIMEOUT, Machine
 from ptilab.process import Completed
 from ptilab.text import first, plain
 
@@ -27,16 +28,18 @@ _Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
-class Link:
+class SshMachine(Machine):
     name: str
     config: str | None = None
 
-    def argv(self, command: Sequence[str]) -> list[str]:
+    def ssh_argv(self, command: Sequence[str]) -> list[str]:
         options = [f"-o{option}" for option in _OPTIONS]
         return ["ssh", "-Tax", *options, *self._config, "--", self.name, shlex.join(command)]
 
-    def run(self, command: Sequence[str], *, stdin: bytes = b"", timeout: float = 120) -> Completed:
-        done = process.run(self.argv(command), stdin=stdin, timeout=timeout)
+    def run(
+        self, argv: Sequence[str], *, stdin: bytes = b"", timeout: float = DEFAULT_TIMEOUT
+    ) -> Completed:
+        done = process.run(self.ssh_argv(["env", "LC_ALL=C", *argv]), stdin=stdin, timeout=timeout)
         if done.returncode == SSH_FAILED:
             raise self.unreachable(done)
         return done
@@ -69,21 +72,22 @@ class Link:
         return ["-F", self.config] if self.config else []
 
 
-def on_each(links: Sequence[Link], work: Callable[[Link], _Result]) -> list[_Result]:
+def on_each(machines: Sequence[SshMachine], work: Callable[[SshMachine], _Result]) -> list[_Result]:
     """Side by side. Every host has its try, and one error then names all that failed."""
 
-    def attempt(link: Link) -> _Result | LabError:
+    def attempt(machine: SshMachine) -> _Result | LabError:
         try:
-            return work(link)
+            return work(machine)
         except LabError as error:
+            debug.traceback(error)
             return error
 
     # Its threads are daemons, so Ctrl-C does not wait for a host that hangs.
-    with ThreadPool(max(1, min(len(links), _AT_ONCE))) as pool:
-        outcomes = pool.map(attempt, links, chunksize=1)
+    with ThreadPool(max(1, min(len(machines), _AT_ONCE))) as pool:
+        outcomes = pool.map(attempt, machines, chunksize=1)
     faults = [
-        (link.name, each)
-        for link, each in zip(links, outcomes, strict=True)
+        (machine.name, each)
+        for machine, each in zip(machines, outcomes, strict=True)
         if isinstance(each, LabError)
     ]
     if faults:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from ptilab import debug
 from ptilab.errors import LabError, UnavailableError
 from ptilab.machine import DEFAULT_TIMEOUT, Machine
 from ptilab.model import BootRecord, MachineFacts, Measurement, Status
@@ -53,6 +54,7 @@ class RunningBoot:
         try:
             yield
         except LabError as error:
+            debug.traceback(error)
             self.error = error
 
     def skip(self, workload: str, job: str | None, why: UnavailableError) -> None:
@@ -71,6 +73,7 @@ class RunningBoot:
         except UnavailableError as error:
             self.skip(workload.name, job, error)
         except LabError as error:
+            debug.traceback(error)
             self.failed_workload = workload.name
             self.error = LabError(f"{workload.name} failed: {error.cause}", error.fix)
             self.error.__cause__ = error

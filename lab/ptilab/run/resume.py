@@ -101,8 +101,7 @@ def refuse_changed_software(began: RunInfo, software: Mapping[str, str]) -> None
         listed = _changes(then, {name: software[name] for name in changed})
         raise InputError(
             f"cannot resume, as the image or hypervisor changed: {listed}",
-            "put back any file that you changed; if a package has a newer version, "
-            "start a new run and join the two with `ptilab merge`",
+            "put back any file that you changed; after newer packages, start a new run",
         )
 
 

@@ -42,7 +42,7 @@ class AgentMachine(Machine):
         if any("\0" in argument for argument in argv):
             raise ValueError("a command cannot hold a NUL")
         asked = f"`{argv[0]}`" if argv[0] else "the lab"
-        debug.command(self._what, argv)
+        debug.command(self._what, argv if argv[0] else ["(script)", *argv[1:]])
         fields = [str(len(stdin)), str(len(argv)), *argv]
         self._deadline = time.monotonic() + timeout
         try:

@@ -15,8 +15,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ptilab import process
-from ptilab.hosts import rebooting
-from ptilab.hosts.ssh import Link
+from ptilab.hosts import reboots
+from ptilab.hosts.ssh import SshMachine
 from ptilab.model import Accelerator
 from ptilab.virt import hypervisor
 from ptilab.virt.image import cache, debian, disks
@@ -114,7 +114,7 @@ class Vm:
                 f" IdentityFile {self.image}/key\n IdentitiesOnly yes\n"
                 " KexAlgorithms curve25519-sha256\n"  # the default takes seconds under emulation
             )
-        self.link = Link(self.name, str(self.folder / "ssh_config"))
+        self.machine = SshMachine(self.name, str(self.folder / "ssh_config"))
         self._running = contextlib.ExitStack()
 
     def power_on(self):
@@ -129,10 +129,10 @@ class Vm:
 
     def facts(self):
         """Waits until it has booted."""
-        return rebooting.observed(self.link)
+        return reboots.observed(self.machine)
 
     def sh(self, script):
-        done = self.link.run(["sh", "-ec", script])
+        done = self.machine.run(["sh", "-ec", script])
         assert done.returncode == 0, done.error_text
         return done.text
 

@@ -1,14 +1,13 @@
-"""Has a host reboot, and proves that it did."""
+"""Asks a lab host to reboot, and proves that it did. `kexec` is the host's side."""
 
 import contextlib
 import time
 
 from ptilab import facts, text
 from ptilab.errors import CommandError, LabError, MachineError
-from ptilab.hosts import session
 from ptilab.hosts.messages import Done, Reboot
 from ptilab.hosts.session import Session
-from ptilab.hosts.ssh import Link
+from ptilab.hosts.ssh import SshMachine
 from ptilab.model import Host, MachineFacts
 from ptilab.run import one_time_boot, progress
 
@@ -18,17 +17,17 @@ _PAUSE_SECONDS = 2.0
 _PERMANENT = "any ordinary reboot puts it back, as its boot loader was never touched"
 
 
-def ask(talk: Session, cmdline: str) -> None:
+def ask(session: Session, cmdline: str) -> None:
     with contextlib.suppress(MachineError):  # the host may go down before it has answered
-        talk.ask(Reboot(cmdline), Done)
+        session.ask(Reboot(cmdline), Done)
 
 
-def observed(link: Link, *, unless_boot: str = "") -> MachineFacts:
+def observed(machine: SshMachine, *, unless_boot: str = "") -> MachineFacts:
     """Waits for the host to answer, from another boot than `unless_boot`."""
     deadline, why = time.monotonic() + DEADLINE_SECONDS, "it never went down"
     while True:
         try:
-            found = facts.parse(link.run(["sh", "-c", facts.COMMAND]).text)
+            found = facts.observe(machine)
             if found.boot_id != unless_boot:
                 return found
         except (MachineError, CommandError) as error:
@@ -41,31 +40,31 @@ def observed(link: Link, *, unless_boot: str = "") -> MachineFacts:
         time.sleep(_PAUSE_SECONDS)
 
 
-def put_back(link: Link, began: Host) -> None:
+def restore(machine: SshMachine, began: Host) -> None:
     """The host does this by itself when the lab hangs up. This makes sure of it."""
-    progress.say(f"  {link.name}: making sure that it is as it began")
-    found = observed(link)
+    progress.say(f"  {machine.name}: making sure that it is as it began")
+    found = observed(machine)
     if one_time_boot.MARK in found.cmdline.split():
         try:
-            with session.opened(link) as talk:
-                ask(talk, began.facts.cmdline)
+            with Session.opened(machine) as session:
+                ask(session, began.facts.cmdline)
         except MachineError:
             pass  # it is going down already
         except LabError as error:
-            if _answers(link, found.boot_id):
+            if _answers(machine, found.boot_id):
                 cause = f"it is still in the lab's one-time boot: {error.cause}"
                 raise LabError(cause, _PERMANENT) from error
-        found = observed(link, unless_boot=found.boot_id)
+        found = observed(machine, unless_boot=found.boot_id)
     if (found.cmdline, found.pti) != (began.facts.cmdline, began.facts.pti):
         raise LabError(f"it is now booted with {found.cmdline!r}", _PERMANENT)
-    progress.say(f"  {link.name}: as it began, with PTI {'on' if found.pti else 'off'}")
+    progress.say(f"  {machine.name}: as it began, with PTI {'on' if found.pti else 'off'}")
 
 
-def _answers(link: Link, boot_id: str) -> bool:
+def _answers(machine: SshMachine, boot_id: str) -> bool:
     """Whether that boot goes on: a host that is shutting down also refuses a reboot."""
     script = "systemctl is-system-running; cat /proc/sys/kernel/random/boot_id"
     try:
-        said = link.run(["sh", "-c", script]).text.split()
+        said = machine.run(["sh", "-c", script]).text.split()
     except (MachineError, CommandError):
         return False
     return boot_id in said and "stopping" not in said
