@@ -33,7 +33,7 @@ def test_the_ticket_carries_the_evidence_and_every_platforms_setting():
     said = advice(GENERIC + "Linux web 6.1.0-18-amd64 #1 SMP x86_64 GNU/Linux\n")
     for phrase in (
         "leaves it open to Store bypass and MDS",
-        "Could you give it the CPU flags pcid, spec-ctrl, ssbd and md-clear?",
+        "Could you give it these CPU flags: pcid, spec-ctrl, ssbd and md-clear?",
         "CPU: Common KVM processor; family 6, model 60",
         "Flags: lacks pcid, invpcid, spec-ctrl, ssbd, md-clear",
         "Kernel: 6.1.0-18-amd64",
@@ -62,13 +62,17 @@ def test_the_ticket_carries_the_evidence_and_every_platforms_setting():
         (proxmox().replace("l26", "win11"), "Windows uses PCID only if", "/proc"),
         (domain("<features><hyperv/></features>"), "This is a Windows guest", "nopti"),
         (domain(model("Skylake-Server", pcid="disable")), "'require' name='pcid'", "'disable'"),
+        (proxmox() + domain(), "On Intel hosts, set this.", "Could you"),
+        (proxmox("cpu: custom-a,flags=-pcid"), "cpu: custom-a,flags=+pcid", "MODEL"),
+        (domain(model("a&lt;b", pcid="disable")), "MODEL is its present model", "a<b"),
+        (GENERIC + proxmox("cpu: host,flags=-md-clear"), ";+md-clear", "microcode and hypervisor"),
         (KUBEVIRT, "{name: md-clear, policy: require}", "Proxmox"),
         (cpuinfo(IVY), "PCID without INVPCID", "nopti"),
         (cpuinfo(f"{IVY} f16c", name="QEMU Virtual CPU"), "-cpu MODEL,", "qemu64"),
         (cpuinfo(f"{KVM64} aes", name="Common KVM processor"), "-cpu kvm64,+aes,+pcid", "MODEL"),
         (cpuinfo(HASWELL), "as cheap as it gets", "Could you"),
         (cpuinfo(HASWELL), "flags lack spec-ctrl and ssbd", "md-clear"),
-        (cpuinfo(f"{HASWELL} avx512_vnni"), "+arch-capabilities,+rdctl-no", "Haswell-noTSX"),
+        (cpuinfo(f"{HASWELL} avx512_vnni"), "+rdctl-no,+arch-capabilities", "Haswell-noTSX"),
         (IMMUNE, "nothing to ask", "Could you"),
         (IMMUNE + grepped({"retbleed": "Vulnerable"}), "Could you give it", "nothing to ask"),
         (cpuinfo(HASWELL, "spectre_v1"), "so it was forced", "Could you"),
@@ -76,7 +80,7 @@ def test_the_ticket_carries_the_evidence_and_every_platforms_setting():
         (cpuinfo(without(KVM64, "hypervisor")), "no vCPU setting helps", "Could you"),
         (cpuinfo(KVM64) + boot_log(arguments="nopcid"), "Remove nopcid", "Could you"),
         (cpuinfo(KVM64) + proxmox("cpu: host"), "ask for a newer host", "Could you"),
-        (GENERIC + proxmox("cpu: host"), "update the host's microcode", "give it the CPU flags"),
+        (GENERIC + proxmox("cpu: host"), "update the host's microcode", "these CPU flags"),
         (cpuinfo(without(HASWELL, "pcid", "pti"), "spectre_v1", model="151"), "microcode", "nopti"),
         (cpuinfo(KVM64) + "Hypervisor vendor: VMware\n", "EVC level", "-cpu"),
         (GENERIC + "Hypervisor vendor: Microsoft\n", "compatibility mode", "passthrough"),
@@ -190,6 +194,8 @@ def test_flaws_that_no_kernel_reported_are_said_to_be_worked_out():
 
 
 def test_the_host_decides_what_to_ask_for():
-    assert "+arch-capabilities,+rdctl-no,+mds-no" in advice(GENERIC, on=grepped(NEW_HOST_FLAWS))
+    assert "+rdctl-no,+mds-no,+arch-capabilities" in advice(GENERIC, on=grepped(NEW_HOST_FLAWS))
     assert "<cpu mode='host-model'/>" in advice(GENERIC, on=grepped(CASCADE_LAKE_FLAWS))
+    skylake = cpuinfo(HASWELL) + grepped({"retbleed": "Mitigation: IBRS"})
+    assert "a CPU model of its host's generation" in advice(skylake, on=grepped(NEW_HOST_FLAWS))
     assert "update the host's microcode" in advice(GENERIC, on=grepped(KVM64_FLAWS))

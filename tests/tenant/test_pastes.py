@@ -136,6 +136,25 @@ def test_several_formats_read_the_same_in_any_order(names):
     assert (found["pcid"], found["pti"], found["conflicts"], found["notes"]) == (True, True, [], [])
 
 
+PIECES = st.sampled_from(
+    [text for text, _ in DESCRIPTIONS.values()]
+    + [cpuinfo(KVM64), cpuinfo(IVY, vendor="AuthenticAMD"), machines.proxmox(), domain()]
+    + [machines.grepped(machines.CASCADE_LAKE_FLAWS), "Hypervisor vendor: Xen", "DMI: VMware"]
+)
+
+
+@settings(seeded, max_examples=200)
+@given(guest=st.lists(PIECES, min_size=1, max_size=3), host=st.none() | PIECES)
+def test_any_mix_of_descriptions_is_answered_or_refused_with_a_fix(guest, host):
+    try:
+        outcome = machines.advice("\n".join(guest), on=host)
+    except InputError as error:
+        outcome = error.fix
+    assert outcome
+    assert "None" not in outcome
+    assert "CPU model ." not in outcome
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_several_files_in_any_encoding_describe_one_machine(tmp_path, capsys, encoding):
     (tmp_path / "flags").write_text(f"flags : {IVY}", encoding)

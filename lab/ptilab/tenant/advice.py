@@ -133,7 +133,7 @@ def _obstacle(machine: Description) -> Iterator[str]:
         yield _OFF_BY[PcidOffBy(off_by)]
     elif machine.flag(Topic.VIRTUAL) is False:
         yield "This is not a guest, so no vCPU setting helps: only a newer CPU does."
-    elif machine.model and request.is_passthrough(machine.model):
+    elif machine.has_host_cpu:
         yield (
             "The configuration passes the host's CPU through, so either the host lacks the "
             "flag, or the guest has had no full stop and start since. If a stop and start "

@@ -1,19 +1,15 @@
 """A machine's flaws, sorted by what its user wants to know: what is open, and what costs."""
 
-import re
 from dataclasses import dataclass
 
-from ptilab.tenant.beside import Beside, has_host_cpu
+from ptilab.tenant.beside import Beside
 from ptilab.tenant.evidence import Topic
 from ptilab.tenant.machines import Description
-from ptilab.x86 import models, protection, remedies
+from ptilab.x86 import identity, protection, remedies
 from ptilab.x86.flaws import FLAWS, Vendor, row
 from ptilab.x86.protection import OPEN, State
 from ptilab.x86.remedies import Remedy, Situation
 
-GENERIC_NAMES = {"Common KVM processor": "kvm64", "QEMU Virtual CPU": "qemu64"}
-# A real CPU's name has its number, as in "E5-2680" or "EPYC 7R13". QEMU's names have none.
-_REAL_NAME = re.compile(r"(?:\(R\)|EPYC|Ryzen).*\b\w?\d[\dA-Z]\d\d")
 _NEWEST_OLD_AMD = 0x18  # the families after it are on every list of AMD's
 
 
@@ -58,10 +54,10 @@ class Assessment:
     def _has_old_model(self) -> bool:
         machine = self.machine
         name = machine.name(Topic.CPU_NAME) or ""
-        if not machine.flag(Topic.VIRTUAL) or has_host_cpu(machine) or _REAL_NAME.search(name):
+        if not machine.flag(Topic.VIRTUAL) or machine.has_host_cpu or identity.is_real(name):
             return False
-        asked = models.nearest(machine.model.name) if machine.model else None
-        if name.startswith(tuple(GENERIC_NAMES)) or (asked and not asked.vendor):
+        asked = machine.named_model
+        if identity.is_generic(name) or (asked and not asked.vendor):
             return True
         spared = self.having(State.NOT_AFFECTED)
         if self.situation.vendor is Vendor.INTEL:
@@ -72,7 +68,7 @@ class Assessment:
 
 
 def assess(machine: Description, beside: Beside) -> Assessment:
-    asked = models.nearest(machine.model.name) if machine.model else None
+    asked = machine.named_model
     vendor = (
         Vendor.of(machine.name(Topic.VENDOR) or "")
         or remedies.vendor_behind(machine.flaws)
@@ -86,7 +82,7 @@ def assess(machine: Description, beside: Beside) -> Assessment:
         machine.flag(Topic.VIRTUAL),
         machine.words(Topic.FLAGS),
         machine.words(Topic.ARGUMENTS),
-        has_host_cpu(machine),
+        machine.has_host_cpu,
         beside.host,
     )
     texts = protection.with_parts(machine.flaws)

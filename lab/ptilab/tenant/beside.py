@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from ptilab.errors import InputError
 from ptilab.tenant.evidence import Topic
 from ptilab.tenant.machines import Description
-from ptilab.x86 import models, protection
+from ptilab.x86 import protection
 from ptilab.x86.affected import affected
 from ptilab.x86.flaws import FLAWS, Vendor, row
 from ptilab.x86.protection import Listing
@@ -29,7 +29,7 @@ class Beside:
 
 
 def compare(guest: Description, host: Description, host_name: str) -> Beside:
-    offered = models.nearest(host.model.name) if host.model else None
+    offered = host.named_model
     named = host.name(Topic.VENDOR) or (offered.vendor if offered else "")
     vendor = Vendor.of(named) or vendor_behind(host.flaws)
     # A configuration is no host, but `virsh cpu-baseline` writes a host's CPU with its <vendor>.
@@ -41,7 +41,7 @@ def compare(guest: Description, host: Description, host_name: str) -> Beside:
             f"give --on the host's output of `lscpu`, `{_GREP}` or `virsh domcapabilities`",
         )
     ours, our_source = _listing(guest, vendor)
-    if not ours and has_host_cpu(guest):
+    if not ours and guest.has_host_cpu:
         ours, our_source = theirs, "the host's, as it is given the host's CPU"
     notes = [
         f"The {whose}'s flaws are worked out from {source}, and not reported by its kernel."
@@ -61,10 +61,6 @@ def compare(guest: Description, host: Description, host_name: str) -> Beside:
         needless = [name for name in needless if row(name).costs and not row(name).gentler]
     hidden = protection.hidden(ours, theirs)
     return Beside(theirs, vendor, tuple(hidden), tuple(needless), tuple(notes), bool(their_source))
-
-
-def has_host_cpu(machine: Description) -> bool:
-    return machine.model is not None and machine.model.name.lower() in models.HOST_MODELS
 
 
 def _listing(machine: Description, vendor: Vendor | None) -> tuple[Listing, str]:
@@ -96,7 +92,7 @@ def _off_the_lists(machine: Description) -> set[str]:
 
 def expected_in(machine: Description, vendor: Vendor) -> list[str] | None:
     """The flaws that Linux expects under its CPU model. None if that model is not known."""
-    if not (machine.model and (named := models.nearest(machine.model.name))):
+    if not (machine.model and (named := machine.named_model)):
         return None
     flags = named.flags.union(machine.model.enabled).difference(machine.model.disabled)
     return affected(vendor, named.family, named.model, flags)

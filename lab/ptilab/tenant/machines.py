@@ -20,7 +20,8 @@ from ptilab.tenant.formats import (
     sysfs,
 )
 from ptilab.text import listed, unique
-from ptilab.x86 import protection
+from ptilab.x86 import models, protection
+from ptilab.x86.flaws import Vendor, helpful_flags
 from ptilab.x86.settings import Platform
 
 ANSWERS = (Topic.PCID, Topic.INVPCID, Topic.PTI, Topic.NEEDS_PTI, Topic.VIRTUAL)
@@ -95,6 +96,17 @@ class Description:
         """What a configuration asks for, or what a host offers."""
         value = self.clues[Topic.MODEL].value if Topic.MODEL in self.clues else None
         return value if isinstance(value, CpuModel) else None
+
+    @property
+    def named_model(self) -> models.NamedModel | None:
+        return models.nearest(self.model.name) if self.model else None
+
+    @property
+    def has_host_cpu(self) -> bool:
+        """Whether its configuration gives it every helpful flag that its host has."""
+        if self.model is None or self.model.name.lower() not in models.HOST_MODELS:
+            return False
+        return all(set(self.model.disabled).isdisjoint(helpful_flags(each)) for each in Vendor)
 
     @property
     def cpu(self) -> Cpu | None:

@@ -3,28 +3,24 @@
 A guest keeps its model and gains flags, so it loses no instruction and no host that it runs on.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ptilab.model import CpuModel
-from ptilab.tenant.assessment import GENERIC_NAMES, Assessment
+from ptilab.tenant.assessment import Assessment
 from ptilab.tenant.beside import expected_in
 from ptilab.tenant.evidence import Topic
 from ptilab.tenant.machines import Description
 from ptilab.text import unique
-from ptilab.x86 import models, settings
-from ptilab.x86.flaws import FLAWS, Vendor, row
+from ptilab.x86 import identity, models, settings
+from ptilab.x86.flaws import COMMON_FLAGS, FLAWS, IMMUNITY_REGISTER, Vendor, row
 from ptilab.x86.protection import State
 from ptilab.x86.remedies import Who
 from ptilab.x86.settings import Platform
 
 PRESENT_MODEL = "MODEL"
-# Any host with microcode from 2019 on has those of its vendor, and every hypervisor can name them.
-_COMMON = ("pcid", "invpcid", "spec-ctrl", "ibpb", "ssbd", "virt-ssbd", "md-clear")
-# Hypervisors add these to any model, or Linux does.
-_UNASKED = frozenset({"x2apic", "lahf_lm", "sep", "vme", "ht", "cmp_legacy", "3dnowprefetch"})
-# Intel's immunity flags are bits of a register that the guest reads only if it sees this flag.
-_IMMUNITY_REGISTER = "arch-capabilities"
+_MODEL_NAME = re.compile(r"[\w.-]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,13 +40,8 @@ def wants_pcid(machine: Description) -> bool:
         machine.flag(Topic.NEEDS_PTI) is False
         or machine.name(Topic.PCID_OFF_BY)
         or machine.flag(Topic.XEN_PV)
-        or (machine.model and is_passthrough(machine.model))
+        or machine.has_host_cpu
     )
-
-
-def is_passthrough(cpu: CpuModel) -> bool:
-    """Whether it gives all that the host has, so that no flag is left to ask for."""
-    return cpu.name.lower() in models.HOST_MODELS and not cpu.disabled
 
 
 def is_configuration(machine: Description) -> bool:
@@ -59,7 +50,7 @@ def is_configuration(machine: Description) -> bool:
 
 
 def requests(found: Assessment) -> list[Request]:
-    """None if no CPU model would help, and two if the host's vendor is not known."""
+    """Empty if no CPU model would help, and two if the host's vendor is not known."""
     machine = found.machine
     if machine.flag(Topic.VIRTUAL) is False or machine.is_host:
         return []
@@ -68,24 +59,32 @@ def requests(found: Assessment) -> list[Request]:
 
 
 def _request(found: Assessment, vendor: Vendor) -> Request | None:
-    machine = found.machine
-    present = _present_model(machine)
-    if found.beside.hidden:
+    machine, beside = found.machine, found.beside
+    if machine.has_host_cpu:
+        return None
+    # No flag can stand in for the family and model by which Linux finds these.
+    if beside.hidden or any(vendor not in row(name).immunity for name in beside.needless):
         return Request(vendor, CpuModel(models.HOST_MODEL), (), ())
     of_vendor = {flag for flaw in FLAWS for flag in flaw.protective.get(vendor, ())}
     closing = [flag for remedy in found.open.values() for flag in remedy.flags if flag in of_vendor]
-    immunity = list(_immunity(found, vendor))
+    spared = [*beside.needless, *(["meltdown"] if looks_immune(found) else [])]
+    immunity = [flag for name in spared for flag in row(name).immunity.get(vendor, ())]
     pcid = list(_pcid(machine)) if vendor is Vendor.INTEL else []
     basic = list(missing_protection(found, vendor).values())
     if not (closing or immunity or pcid or (basic and is_configuration(machine))):
         return None
-    wanted = unique([*pcid, *closing, *basic])
-    sure = sorted((flag for flag in wanted if flag in _COMMON), key=_COMMON.index)
-    sure = [flag for flag in sure if flag != "invpcid" or _can_have_invpcid(machine, present)]
-    added = unique([*sure, *immunity])
+    present = _present_model(found)
+    wanted = unique([*pcid, *closing, *basic, *immunity])
+    added = tuple(
+        flag
+        for flag in COMMON_FLAGS
+        if flag in wanted and (flag != "invpcid" or _can_have_invpcid(machine, present))
+    )
     if not added and is_configuration(machine):
         return None
     added = added or wanted
+    if vendor is Vendor.INTEL and not set(immunity).isdisjoint(added):
+        added += (IMMUNITY_REGISTER,)
     kept = tuple(flag for flag in present.disabled if flag not in added)
     cpu = CpuModel(present.name, unique([*present.enabled, *added]), kept)
     return Request(vendor, cpu, added, tuple(flag for flag in wanted if flag not in added))
@@ -102,17 +101,6 @@ def _pcid(machine: Description) -> Iterator[str]:
         yield from (t.lower() for t in (Topic.PCID, Topic.INVPCID) if not machine.flag(t))
 
 
-def _immunity(found: Assessment, vendor: Vendor) -> Iterator[str]:
-    names = list(found.beside.needless)
-    machine = found.machine
-    if looks_immune(found) and not (machine.model and is_passthrough(machine.model)):
-        names.append("meltdown")
-    flags = [flag for name in names for flag in row(name).immunity.get(vendor, ())]
-    if flags and vendor is Vendor.INTEL:
-        yield _IMMUNITY_REGISTER
-    yield from flags
-
-
 def looks_immune(found: Assessment) -> bool:
     """Whether the guest runs PTI on a CPU that seems too new for Meltdown, with no host to ask."""
     machine = found.machine
@@ -125,10 +113,12 @@ def missing_protection(found: Assessment, vendor: Vendor) -> dict[str, str]:
     machine = found.machine
     spared = [*found.having(State.NOT_AFFECTED), *found.beside.needless]
     first = {f.name: f.protective[vendor][0] for f in FLAWS if vendor in f.protective}
-    useful = {name: flag for name, flag in first.items() if flag in _COMMON and name not in spared}
+    useful = {
+        name: flag for name, flag in first.items() if flag in COMMON_FLAGS and name not in spared
+    }
     if machine.cpu is None:
         expected = expected_in(machine, vendor) or ()
-        has = _flags_of(_present_model(machine))
+        has = _flags_of(_present_model(found))
         return {name: flag for name, flag in useful.items() if name in expected and flag not in has}
     # A CPU that is old enough for Meltdown has every flaw that needs no list and no feature.
     old = machine.flag(Topic.NEEDS_PTI)
@@ -148,25 +138,12 @@ def _flags_of(cpu: CpuModel) -> frozenset[str]:
     return models.flags_of(cpu) or frozenset(cpu.enabled)
 
 
-def _present_model(machine: Description) -> CpuModel:
-    if machine.model and models.is_known(machine.model.name):
+def _present_model(found: Assessment) -> CpuModel:
+    machine = found.machine
+    if machine.model and _MODEL_NAME.fullmatch(machine.model.name):
         return machine.model
-    name = machine.name(Topic.CPU_NAME) or ""
-    generic = next((model for said, model in GENERIC_NAMES.items() if name.startswith(said)), "")
-    if not generic:
-        return CpuModel(PRESENT_MODEL)
-    shown = set(map(models.flag_name, machine.words(Topic.FLAGS)))
-    for level, flags in models.LEVELS.items() if generic == "qemu64" else ():
-        if not shown.issuperset(flags.split()):
-            break
-        generic = level  # Proxmox's levels bear qemu64's name
-    if machine.name(Topic.VENDOR) != Vendor.AMD and "ibrs" in shown:
-        shown = shown - {"ibrs", "ibpb", "stibp"} | {"spec-ctrl"}  # Linux shows it as those three
-    in_models = frozenset().union(*(each.flags for each in models.named().values()))
-    extra = shown & (in_models | set(_COMMON)) - _flags_of(CpuModel(generic)) - _UNASKED
-    # Any more would make the setting a guess, which could take instructions away.
-    exact = settings.PROXMOX_FLAGS.issuperset(extra)
-    return CpuModel(generic, tuple(sorted(extra))) if exact else CpuModel(PRESENT_MODEL)
+    name, flags = machine.name(Topic.CPU_NAME) or "", machine.words(Topic.FLAGS)
+    return identity.generic_model(name, found.situation.vendor, flags) or CpuModel(PRESENT_MODEL)
 
 
 def needs_host(found: Assessment) -> bool:

@@ -32,7 +32,7 @@ _LABEL = 10
 def paragraphs(found: Assessment, requests: Sequence[Request]) -> Iterator[Paragraph]:
     platform = found.machine.platform
     way = _ELSEWHERE[platform] if platform in _ELSEWHERE else _way(requests)
-    if request.is_configuration(found.machine):
+    if request.is_configuration(found.machine) and platform not in _ELSEWHERE:
         yield from _for_the_operator(found, requests)
         yield Paragraph(f"{way} Keep the CPU's other options, such as its topology. {_RESTART}")
     else:
@@ -49,22 +49,29 @@ def _way(requests: Sequence[Request]) -> str:
             f"gives more, but {advice.MIGRATION}"
         )
     return (
-        "Only a model of the host's generation shows a guest the hidden flaws. The host's own "
-        "model limits live migration to hosts like it; `ptilab choose` names one for several hosts."
+        "Only a model of the host's generation tells a guest the truth about its flaws. The host's "
+        "own model limits live migration to hosts like it; `ptilab choose` names one for "
+        "several hosts."
     )
 
 
 def _for_the_operator(found: Assessment, requests: Sequence[Request]) -> Iterator[Paragraph]:
     platform = found.machine.platform
-    assert platform is not None
     for each in requests:
-        missing = request.missing_protection(found, each.vendor)
-        why = f" Without it the guest cannot fully mitigate {titles(missing)}." if missing else ""
-        also = f" {_optional(each, platform)}" if each.optional else ""
-        yield Paragraph(
-            f"{_ON_HOSTS[each.vendor]}, set this ({settings.WHERE[platform]}).{why}{also}",
-            tuple(request.setting_lines(platform, each.cpu)),
-        )
+        where = "; ".join(_where(platform, each))
+        sentences = [f"{_ON_HOSTS[each.vendor]}, set this{f' ({where})' if where else ''}."]
+        if missing := request.missing_protection(found, each.vendor):
+            sentences.append(f"Without it the guest cannot fully mitigate {titles(missing)}.")
+        if each.optional:
+            sentences.append(_optional(each, platform))
+        yield Paragraph(" ".join(sentences), tuple(request.setting_lines(platform, each.cpu)))
+
+
+def _where(platform: Platform | None, each: Request) -> Iterator[str]:
+    if platform:
+        yield f"{platform}: {settings.WHERE[platform]}"
+    if each.cpu.name == PRESENT_MODEL:
+        yield f"{PRESENT_MODEL} is its present model"
 
 
 def _optional(each: Request, platform: Platform | None) -> str:
@@ -90,7 +97,7 @@ def _letter(found: Assessment, requests: Sequence[Request]) -> list[str]:
     sentences = []
     if requests:
         added = listed((listed(each.added) for each in requests), "or, on AMD,")
-        wish = f"the CPU flags {added}" if added else "a CPU model of its host's generation"
+        wish = f"these CPU flags: {added}" if added else "a CPU model of its host's generation"
         sentences += [
             f"My virtual machine's CPU model {', and '.join(harms)}.",
             f"Could you give it {wish}?",
@@ -138,12 +145,10 @@ def _evidence(found: Assessment, requests: Sequence[Request]) -> Iterator[str]:
 
 
 def _setting(platform: Platform | None, each: Request, *, several: bool) -> Iterator[str]:
-    remarks = (
-        several and _ON_HOSTS[each.vendor],
-        platform and f"{platform}: {settings.WHERE[platform]}",
-        each.cpu.name == PRESENT_MODEL and f"{PRESENT_MODEL} is its present model",
-        each.added and "keep its other flags and options",
-    )
-    said = "; ".join(remark for remark in remarks if remark)
+    remarks = [_ON_HOSTS[each.vendor]] if several else []
+    remarks += _where(platform, each)
+    if each.added:
+        remarks.append("keep its other flags and options")
+    said = "; ".join(remarks)
     yield from wrap(said or "any one of", f"{'Setting:':<{_LABEL}}", " " * _LABEL, 76).split("\n")
     yield from (f"  {line}" for line in request.setting_lines(platform, each.cpu))

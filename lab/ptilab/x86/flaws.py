@@ -99,7 +99,7 @@ _SKYLAKE = (*_SKYLAKE_CLIENT, 0x55)  # the server model is Cascade Lake's and Co
 _ICE_LAKE_CLIENT = (0x7E, 0xA7)  # with Rocket Lake
 _ICE_LAKE = (*_ICE_LAKE_CLIENT, 0x6A, 0x6C)
 _TIGER_LAKE = (0x8C, 0x8D)
-_ALDER_AND_RAPTOR_LAKE = (0x97, 0x9A, 0xBE, 0xB7, 0xBA, 0xBF)
+ALDER_AND_RAPTOR_LAKE = (0x97, 0x9A, 0xBE, 0xB7, 0xBA, 0xBF)
 _GOLDMONT = (0x5C, 0x5F, 0x7A)
 _TREMONT = (0x86, 0x96, 0x9C)
 _SILVERMONT_AND_PHI = (0x37, 0x4A, 0x4C, 0x4D, 0x57, 0x85)
@@ -251,7 +251,7 @@ FLAWS = (
         cves=("CVE-2023-28746",),
         since="2024-03",
         bug="rfds",
-        listed={INTEL: (*_ALDER_AND_RAPTOR_LAKE, *_GOLDMONT, *_TREMONT)},
+        listed={INTEL: (*ALDER_AND_RAPTOR_LAKE, *_GOLDMONT, *_TREMONT)},
         switch="rfds",
         arguments=("reg_file_data_sampling=off", "mmio_stale_data=off"),
         also_changes=("mmio_stale_data",),
@@ -393,6 +393,13 @@ FLAWS = (
 BY_NAME = {flaw.name: flaw for flaw in FLAWS}
 BY_SWITCH = {flaw.switch: flaw for flaw in FLAWS if flaw.switch}
 ALL_OFF = "mitigations=off"
+# Flags from 2019 or earlier, which every hypervisor in use can name.
+COMMON_FLAGS = (
+    *("pcid", "invpcid", "spec-ctrl", "ibpb", "ssbd", "virt-ssbd", "md-clear"),
+    *("rdctl-no", "mds-no", "taa-no"),
+)
+# Intel's immunity flags are bits of a register that a guest reads only if it sees this flag.
+IMMUNITY_REGISTER = "arch-capabilities"
 
 
 def find(word: str) -> Flaw | None:

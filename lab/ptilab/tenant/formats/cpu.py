@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from ptilab.tenant.evidence import Basis, Clue, PcidOffBy, Reading, Topic
 from ptilab.tenant.formats import flags
 from ptilab.tenant.formats.flags import FlagList
-from ptilab.x86.flaws import Vendor
+from ptilab.x86 import identity
+from ptilab.x86.flaws import ALDER_AND_RAPTOR_LAKE, Vendor
 from ptilab.x86.settings import Platform
 
 _STRING = r'"([^"\n]*)"'
@@ -28,12 +29,8 @@ _HYPERVISORS = {
     "Oracle": Platform.VIRTUALBOX,
 }
 _VIRTUAL_NAME = re.compile(r"QEMU Virtual CPU|Common (?:32-bit )?KVM processor")
-# Cascade Lake and later: QEMU's names, and Xeon Scalable from its second generation.
-_IMMUNE_NAME = re.compile(
-    r"\((?:Cascadelake|Icelake|Cooperlake)|Xeon\(R\) (?:Bronze|Silver|Gold|Platinum) \d[2-5]\d\d"
-)
-# Alder Lake and Raptor Lake, whose INVLPG misses global pages until a microcode update.
-_INVLPG_MODELS = frozenset({"151", "154", "190", "183", "186", "191"})
+# Their INVLPG misses global pages until a microcode update, so Linux turns PCID off.
+_INVLPG_MODELS = frozenset(map(str, ALDER_AND_RAPTOR_LAKE))
 
 
 def flatten_json(text: str) -> str:
@@ -66,7 +63,7 @@ def read(text: str) -> Iterator[Reading]:
     knows_meltdown = bool(clues)
     for found in lists:
         clues += _flag_clues(found, knows_meltdown)
-    described = (*_field_clues(fields, lists), *_identity(lines))
+    described = (*_field_clues(fields, lists), *_identity_clues(lines))
     if any(clue.value is not None for clue in clues):
         clues += [Clue(Topic.BUGS, " ".join(each)) for each in bugs]
         clues += [Clue(Topic.FLAGS, " ".join(sorted(each.flags))) for each in lists if each.whole]
@@ -92,7 +89,7 @@ def _field(line: str) -> tuple[str, str]:
     return label.strip().lower(), value.strip()
 
 
-def _identity(lines: list[str]) -> Iterator[Clue]:
+def _identity_clues(lines: list[str]) -> Iterator[Clue]:
     fields = [_field(line) for line in dict.fromkeys(lines) if ":" in line]
     fields = [(label, value) for label, value in fields if "bios" not in label]
     numbered = "cpu family" in dict(fields)
@@ -147,8 +144,8 @@ def _flag_clues(found: FlagList, knows_meltdown: bool) -> Iterator[Clue]:
     yield pti
     if pti.value:
         yield Clue(Topic.NEEDS_PTI, True, "PTI is on, unless pti=on forced it", Basis.INFERRED)
-    if "avx512_vnni" in found.flags:
-        yield Clue(Topic.IMMUNE_HOST, True, "it has avx512_vnni, as Cascade Lake and later do")
+    if (sign := identity.SIGN_OF_IMMUNITY) in found.flags:
+        yield Clue(Topic.IMMUNE_HOST, True, f"it has {sign}, as Cascade Lake and later do")
 
 
 def _field_clues(fields: set[tuple[str, str]], lists: list[FlagList]) -> Iterator[Clue]:
@@ -160,7 +157,7 @@ def _field_clues(fields: set[tuple[str, str]], lists: list[FlagList]) -> Iterato
             yield Clue(Topic.PLATFORM, _HYPERVISORS[value], basis=Basis.INFERRED)
         elif name := _VIRTUAL_NAME.match(value):
             yield Clue(Topic.VIRTUAL, True, f"the CPU is named {name[0]}")
-        elif _IMMUNE_NAME.search(value):
+        elif identity.sounds_immune(value):
             yield Clue(Topic.IMMUNE_HOST, True, f"its CPU is named {value[:60]}")
         elif (
             label == "model"

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from ptilab.model import CpuModel
 from ptilab.tenant.evidence import Basis, Clue, Topic
+from ptilab.x86.identity import sounds_immune
 from ptilab.x86.models import HOST_MODELS, flag_name, traits_of
 from ptilab.x86.settings import Platform
 
@@ -85,7 +86,7 @@ def cpu_clues(model: str | None, flags: Flags, *, by_default: bool = False) -> I
     else:
         why = f"{origin} is immune to Meltdown"
     yield Clue(Topic.NEEDS_PTI, needs, why, Basis.ASKED)
-    if needs is None and name.lower().startswith(("cascadelake", "icelake")):
+    if needs is None and sounds_immune(name):
         yield Clue(Topic.IMMUNE_HOST, True, f"it runs the model {name}", Basis.ASKED)
 
 
