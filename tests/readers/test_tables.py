@@ -14,6 +14,7 @@ from tests.readers.printed import values
         ("12.5\n\n13\n", [12.5, 13]),
         ("me@box:~$ cat times\n# a comment\nseconds\n12,5\n13,25\nme@box:~$ ", [12.5, 13.25]),
         ("1.234\n1.301\n", [1.234, 1.301]),
+        ("seconds\n1,5\n2,25\n", [1.5, 2.25]),
         ("0,987\n1,234\n", [0.987, 1.234]),
         ("1,234\n1,300.5\n", [1234, 1300.5]),
         ("999.000\n1.000.500\n", [999_000, 1_000_500]),
@@ -97,6 +98,7 @@ def test_a_column_is_named_by_its_heading_or_number(column):
     ("text", "column", "cause"),
     [
         ("run,real,sys\n1,10,3\n2,11,4\n", "", "which column holds the result: real or sys"),
+        ("threads, seconds\n4,10\n4,11\n", "", "threads or seconds"),
         ("threads,seconds\n4,10\n4,11\n", "", "threads or seconds"),
         ("run,real,sys\n1,10,3\n2,11,4\n", "user", "unknown column 'user'"),
         ("1,10\n2,11\n3,10\n", "", "one number, or a run's number and its result"),
@@ -127,6 +129,7 @@ def test_an_ambiguous_table_is_refused(text, column, cause):
         ("req/min", "req/min", "higher"),
         ("requests_per_second", "requests/s", "higher"),
         ("Throughput (Mbps)", "Mbps", "higher"),
+        ("submissions/s", "submissions/s", "higher"),
         ("IOPS", "IOPS", "higher"),
         ("score", "", "higher"),
     ],

@@ -65,8 +65,9 @@ def _delimiter(lines: Sequence[str]) -> str:
         above = lines[max(lines.index(numeric[0]) - 1, 0)]
         headings = _cells(above, delimiter)
         if above != numeric[0] and len(headings) == len(_cells(parted[0], delimiter)):
-            tight = delimiter == "," and ", " not in above and all(headings[1:])
-            if tight or COUNTER.fullmatch(headings[0]):
+            with_unit = ", " in above and units.directions(headings[0], "")
+            parted_by_comma = delimiter == "," and all(headings[1:]) and not with_unit
+            if parted_by_comma or COUNTER.fullmatch(headings[0]):
                 return delimiter
     return ""
 

@@ -78,12 +78,15 @@ def _not_a_number(cell: str) -> InputError:
 def _refuse_doubtful_column(table: Grid) -> None:
     if lost := next(filter(_NO_VALUE.fullmatch, (*table.headings, *table.around)), None):
         raise _not_a_number(lost)
+    (heading,) = table.headings
+    if heading and "," not in heading and not grid.COUNTER.fullmatch(heading.split()[0]):
+        return  # one heading, so one column
     halves = [re.split(r"[, ](?=\d)", cell, maxsplit=1) for (cell,) in table.rows]
     if all(len(each) == 2 for each in halves) and _counts_up([each[0] for each in halves]):
         shown = listed(cell for (cell,) in table.rows[:2])
         raise InputError(
             f"{shown} are ambiguous: each may be one number, or a run's number and its result",
-            "put a line such as run,seconds above two columns, or write single numbers as 1234.5",
+            "put headings above them: run,seconds for two columns, or seconds for one",
         )
 
 

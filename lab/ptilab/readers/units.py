@@ -34,7 +34,9 @@ _CANDIDATE = re.compile(rf"(?<![^\W_])(?:{WRITTEN})(?![^\W_])")
 _MORE_IS_BETTER = re.compile(r"throughput|bandwidth|speed|score|bitrate", re.IGNORECASE)
 _LESS_IS_BETTER = re.compile(r"time(?!s\b)|latenc|duration|elapsed|delay", re.IGNORECASE)
 # A rate of these is no achievement.
-_UNWANTED = re.compile(r"error|fail|fault|miss|drop|retr|timeout|stall|loss|lost", re.IGNORECASE)
+_UNWANTED = re.compile(
+    r"(?<![a-z])(?:error|fail|fault|miss|drop|retr(?!ie[vw])|timeout|stall|los[st])", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True, slots=True)
