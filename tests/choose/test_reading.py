@@ -35,6 +35,22 @@ def test_the_kernels_flags_give_the_immunity_that_they_do_not_list(choose, text)
     assert "less exact" in answer["notes"][0]
 
 
+def test_flags_of_the_cpu_itself_are_not_asked_of_qemu(choose):
+    features = "".join(f"<feature name='{flag}'/>" for flag in ("est", "smx", "pcid", "md-clear"))
+    cpu = f"<arch>x86_64</arch><model>IvyBridge-IBRS</model><vendor>Intel</vendor>{features}"
+    answer = choose(a=f"<capabilities><host><cpu>{cpu}</cpu></host></capabilities>")
+    assert answer["cpu_model"] == "IvyBridge-IBRS:+md-clear:+pcid"
+    assert answer["on"]["a"]["exact"] is False
+
+
+def test_an_amd_host_keeps_its_family_whatever_flags_it_lacks(choose):
+    flags = CASCADE_FLAGS.partition(" avx512f")[0].replace(" pcid", "").replace(" invpcid", "")
+    text = cpuinfo(f"{flags} sha_ni clzero arat").replace("GenuineIntel", "AuthenticAMD")
+    answer = choose(a=text.replace("family\t: 6", "family\t: 26"))
+    assert answer["cpu_model"].startswith("EPYC-Milan:")
+    assert "retbleed" not in answer["on"]["a"]["needless"]
+
+
 def test_a_kernel_older_than_a_flaw_shows_no_immunity_to_it(choose):
     old = cpuinfo(CASCADE_FLAGS.replace(" md_clear", ""), "spectre_v1 spectre_v2")
     flags = models.flags_of(cpus.parse(choose(a=old)["cpu_model"]))

@@ -35,8 +35,11 @@ def common_model(hosts: Sequence[Host]) -> CpuModel:
         common -= _TSX
     vendors = {host.vendor for host in hosts}
     vendor = vendors.pop() if len(vendors) == 1 else ""
-    oldest_qemu = min(host.qemu for host in hosts)
-    model = models.closest(common, _candidates(vendor, oldest_qemu))
+    candidates = list(_candidates(vendor, min(host.qemu for host in hosts)))
+    # Linux finds AMD's flaws by the family, so the model keeps the oldest host's where it can.
+    oldest = min(host.family for host in hosts)
+    family = max((each.family for each in candidates if each.family <= oldest), default=None)
+    model = models.closest(common, (each for each in candidates if family in (None, each.family)))
     flags = common - (_not_added(common) - model.flags)
     return models.expressed(flags, replace(model, flags=model.flags - (_NAMED_ANYWAY & flags)))
 

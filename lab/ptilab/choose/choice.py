@@ -74,5 +74,5 @@ def lacking(host: Host) -> list[str]:
     """The protective flags that it needs itself and does not offer. Updates bring them."""
     needed = [BY_NAME[name] for name in host.flaws if not BY_NAME[name].host_decides]
     flags = (drawbacks.missing_flag(flaw, host.maker, host.flags) for flaw in needed)
-    shown = (flag for flag in flags if host.asked_libvirt or flag in from_linux.VISIBLE)
+    shown = (flag for flag in flags if host.exact or flag in from_linux.VISIBLE)
     return list(dict.fromkeys(filter(None, shown)))

@@ -16,10 +16,11 @@ _EMULATED = {"arat", "tsc-deadline", "x2apic"}  # by KVM, on any host
 # QEMU 7.2 has these flags, but none of its models has them.
 _IN_NO_OLD_MODEL = (
     "amx-bf16 amx-int8 amx-tile avx-vnni avx512-fp16 avx512-vp2intersect md-clear serialize "
-    "tsx-ldtrk"
+    "tsx-ctrl tsx-ldtrk virt-ssbd xfd"
 )
-# Linux sets these itself, from either vendor's flags, or QEMU passes them on only when asked.
-_NOT_AS_LISTED = {"ibpb", "ibrs", "ssbd", "stibp", "arch-capabilities", "split-lock-detect"}
+# Linux sets these itself, from either vendor's flags.
+_NOT_AS_LISTED = {"ibpb", "ibrs", "ssbd", "stibp", "arch-capabilities", "virt-ssbd"}
+_KEPT_BY_KVM = {"core-capability", "split-lock-detect"}
 # Of the main protective flags, those whose lack the kernel's list can show.
 VISIBLE = ("spec-ctrl", "ibpb", "ssbd", "virt-ssbd", "md-clear")
 _IMPLIED = {"amx-tile": "xfd", "svm": "svme-addr-chk"}
@@ -29,7 +30,7 @@ def offered(
     vendor: Vendor, linux_flags: Collection[str], bugs: Collection[str], listing: Listing
 ) -> frozenset[str]:
     listed = set(map(models.flag_name, linux_flags))
-    flags = (listed & _for_guests()) - _NOT_AS_LISTED | _EMULATED
+    flags = (listed & for_guests()) - _NOT_AS_LISTED | _EMULATED
     flags |= {hidden for shown, hidden in _IMPLIED.items() if shown in listed}
     flags |= set(_controls(vendor, listed))
     if vendor is Vendor.INTEL and (immunity := set(_immunity(listed, bugs, listing))):
@@ -38,9 +39,10 @@ def offered(
 
 
 @functools.cache
-def _for_guests() -> frozenset[str]:
+def for_guests() -> frozenset[str]:
+    """The flags that KVM passes on where the CPU has them."""
     old = (model.flags for model in models.named().values() if not model.qemu)
-    return frozenset(_IN_NO_OLD_MODEL.split()).union(*old)
+    return frozenset(_IN_NO_OLD_MODEL.split()).union(*old) - _KEPT_BY_KVM
 
 
 def _controls(vendor: Vendor, listed: Set[str]) -> Iterator[str]:

@@ -21,6 +21,7 @@ HOW = "on each host, run `(virsh domcapabilities; lscpu) > NAME.txt`, or lscpu a
 
 _MODEL_NAMES = re.compile(r"<model\b[^<>]{0,200}>([\w-]{1,60})<")
 _CLOSED = re.compile(r"</(?:mode|cpu)>")
+_CPU_ITSELF = re.compile(r"<cpu>\s*<arch>")  # `virsh capabilities`, with flags that no guest gets
 _EMULATOR = "<domain>qemu</domain>"
 _GUEST_XML = re.compile(r"<domain\s[^<>]{0,99}(?<!/)>\s*<name>")
 # QEMU gives these models the number of a desktop CPU. A host is more likely to be the server.
@@ -31,11 +32,12 @@ _SERVER_NUMBERS = {0x3C: 0x3F, 0x3D: 0x4F}
 class Host:
     name: str
     vendor: str  # as CPUID has it
+    family: int
     flags: frozenset[str]  # what it can give a guest
     flaws: tuple[str, ...]  # those that reach its guests
     cpu_name: str
     qemu: float  # its QEMU is no older than this, as the names of its models show
-    asked_libvirt: bool  # if not, `flags` follow from those that its kernel lists
+    exact: bool  # QEMU was asked for `flags`; if not, they follow from those of the CPU itself
     lists_flaws: bool  # if not, `flaws` follow from its flags
     virtual: bool
     may_be_cut: bool  # nothing follows the kernel's list of flags
@@ -54,8 +56,10 @@ def read(text: str, label: str, name: str) -> Host:
         )
     libvirt, linux = _descriptions(text, name)
     cpu, listing = (linux.cpu, protection.with_parts(linux.flaws)) if linux else (None, {})
+    exact = libvirt is not None and not _CPU_ITSELF.search(text)
     if libvirt:
         vendor, flags = _from_libvirt(libvirt, text, name)
+        flags = flags if exact else flags & from_linux.for_guests()
     elif linux and cpu and (maker := Vendor.of(cpu.vendor)):
         vendor, flags = cpu.vendor, from_linux.offered(maker, cpu.flags, linux.bugs, listing)
     else:
@@ -72,11 +76,12 @@ def read(text: str, label: str, name: str) -> Host:
     return Host(
         label,
         vendor,
+        family,
         flags,
         _flaws(listing, affected(vendor, family, number, flags, guest=False)),
         cpu_name=(linux and linux.name(Topic.CPU_NAME)) or like.series,
         qemu=max((model.qemu for model in named), default=0),
-        asked_libvirt=libvirt is not None,
+        exact=exact,
         lists_flaws=bool(listing),
         virtual=cpu is not None and "hypervisor" in cpu.flags,
         may_be_cut=libvirt is None and not any(each.closed for each in flag_lists(text)),

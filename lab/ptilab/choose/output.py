@@ -45,7 +45,7 @@ def as_json(whole: Group) -> str:
                 "vendor": host.vendor,
                 **asdict(whole.drawbacks(host)),
                 "lacks": choice.lacking(host),
-                "exact": host.asked_libvirt,
+                "exact": host.exact,
             }
             for host in whole.hosts
         ],
@@ -106,8 +106,8 @@ def _warnings(whole: Group) -> Iterator[str]:
     for hosts in choice.grouped(whole.hosts, lambda host: tuple(choice.lacking(host))):
         if flags := choice.lacking(hosts[0]):
             yield (
-                f"no guest gets {listed(flags, 'or')}, for lack of it on {_names(hosts)}. Update "
-                "the microcode, kernel and QEMU there, and choose again."
+                f"{_names(hosts)} cannot give guests {listed(flags, 'or')}, which they need for "
+                "protection. Update the microcode, kernel and QEMU there, and choose again."
             )
     if whole.mixes_vendors:
         yield (
@@ -150,11 +150,11 @@ def _split(whole: Group) -> Iterator[str]:
 
 
 def _notes(whole: Group) -> Iterator[str]:
-    if guessed := [host for host in whole.hosts if not host.asked_libvirt]:
+    if guessed := [host for host in whole.hosts if not host.exact]:
         yield (
-            f"The result is less exact for {_names(guessed)}: lscpu and cpuinfo hide some flags, "
-            "and do not tell which ones QEMU can pass on. Add the output of "
-            "`virsh domcapabilities`, or start one guest there first."
+            f"The result is less exact for {_names(guessed)}: only `virsh domcapabilities` "
+            "tells which flags QEMU can pass on. Add its output to the file, or start one guest "
+            "there first."
         )
     if silent := [host for host in whole.hosts if not host.lists_flaws]:
         which = "the hosts" if silent[1:] and len(silent) == len(whole.hosts) else _names(silent)
