@@ -51,6 +51,7 @@ def test_the_page_opens_with_the_picture_and_has_every_section(show, run):
     assert page.locator("h2").all_inner_texts() == [
         "What PTI costs",
         "The answer",
+        "Cost beside protection",
         "What PCID gives back",
         "Guest against host",
         "Where the time goes",
@@ -91,7 +92,8 @@ def test_the_picture_has_every_job_model_and_state_beside_the_host(show, run):
 
 def test_the_page_gives_a_figure_once(show):
     page = show(simulate(model("kvm64", 0.237) + host(0.5), jobs=(syscall,), noise=0))
-    text = page.locator("body").inner_text()
+    beside_protection = section(page, "Cost beside protection").inner_text()
+    text = page.locator("body").inner_text().replace(beside_protection, "")
     assert (text.count("23.7% slower"), text.count("123.7")) == (1, 1)
 
 

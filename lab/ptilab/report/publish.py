@@ -9,7 +9,7 @@ from ptilab.analysis import gate
 from ptilab.analysis.contrasts import Analysis, analyse
 from ptilab.errors import LabError
 from ptilab.model import Run
-from ptilab.report import budget, data, ending, markdown, overview, page, terminal
+from ptilab.report import budget, data, ending, exposure, markdown, overview, page, terminal
 from ptilab.report.document import Document
 from ptilab.report.sections import SECTIONS, left_out
 from ptilab.store.atomic import write_atomically
@@ -57,6 +57,7 @@ class Report:
             margin=plan.margin,
             warnings=self.document.warnings,
             left_out=left_out.lines(self.analysis),
+            **exposure.as_json(self.analysis),
             **budget.as_json(gate.of_run(self.analysis)),
         )
 

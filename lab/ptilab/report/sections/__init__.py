@@ -17,6 +17,8 @@ from ptilab.report.sections import (
     left_out,
     listings,
     machines,
+    mitigations,
+    protection,
     published,
     repeat,
 )
@@ -25,6 +27,8 @@ from ptilab.report.sections import (
 SECTIONS: tuple[Callable[[Analysis], Section | None], ...] = (
     experiment.section,
     answer.section,
+    protection.section,
+    mitigations.section,
     left_out.section,
     hosts.section,
     listings.pcid_benefit,

@@ -12,7 +12,7 @@ from ptilab.model import ALL_MITIGATIONS
 from ptilab.report import budget, names, tables, trust, words
 from ptilab.report.document import Block, Bullets, Lede, Section, Text
 from ptilab.report.overview import MITIGATIONS, PTI, Overview, twin_of
-from ptilab.report.sections import left_out
+from ptilab.report.sections import left_out, mitigations, protection
 from ptilab.x86 import advice
 
 _MOST_HOSTS = 4  # to name in one sentence
@@ -215,7 +215,9 @@ PARTS: tuple[Callable[[Analysis], Iterator[Block]], ...] = (
     _finding,
     _cost_changes,
     _notes,
+    mitigations.remarks,
     _pcid,
     _advice,
+    protection.remarks,
     _gate,
 )

@@ -1,0 +1,159 @@
+"""Cost beside protection: what each CPU model measured, and what its guest showed of each flaw."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from ptilab import text
+from ptilab.analysis.contrasts import Analysis
+from ptilab.analysis.questions import Kind
+from ptilab.analysis.subjects import Subject
+from ptilab.report import exposure, names, tables, words
+from ptilab.report.breakdown import breakdowns
+from ptilab.report.document import Block, Cell, Mark, Section, Table, Text, Tone, texts
+from ptilab.report.exposure import Exposure
+from ptilab.x86 import flaws, protection
+from ptilab.x86.protection import Listing, State
+
+_MOST_COLUMNS = 3  # of models in one table; with the host's they fill 80 characters
+_MOST_FLAWS = 3  # to name in a run's ending
+_STATES: dict[State, Cell] = {
+    State.NOT_AFFECTED: "not affected",
+    State.MITIGATED: Mark("mitigated", Tone.GOOD),
+    State.PARTLY: Mark("partly", Tone.BAD),
+    State.EXPOSED: Mark("exposed", Tone.BAD),
+    State.UNKNOWN: Mark("unknown", Tone.OPEN),
+}
+_HIDDEN = Mark("cannot see", Tone.BAD)
+_NEEDLESS = Mark("needless", Tone.OPEN)
+_MEANINGS = {
+    _HIDDEN: "Cannot see: the guest takes itself for unaffected and does nothing, although its "
+    "host or another CPU model reports the flaw.",
+    _NEEDLESS: "Needless: the guest works against a flaw that its host does not have.",
+}
+
+
+def section(analysis: Analysis) -> Section | None:
+    found: list[Table] = []
+    foreign = []
+    for host in analysis.hosts:
+        models, facts = exposure.on_host(analysis, host), analysis.host_facts(host)
+        listing = facts.vulnerabilities if facts else {}
+        for start in range(0, len(models), _MOST_COLUMNS):
+            found.append(_table(analysis, models[start : start + _MOST_COLUMNS], models, listing))
+        foreign += [m.name for m in models if facts and not exposure.is_comparable(m.guest, facts)]
+    if not found:
+        return None
+    cells = {cell for table in found for row in table.rows for cell in row}
+    key = ["Each state is what that machine's own kernel reports."]
+    key += [meaning for mark, meaning in _MEANINGS.items() if mark in cells]
+    if any(len(table.columns) > 3 for table in found):
+        key.append("Against the best: typical times, as multiples of the fastest model's.")
+    if foreign:
+        key.append(
+            f"The emulator gave {text.listed(foreign)} another vendor than the host's, so the "
+            "host's flaws do not apply there."
+        )
+    blocks = (*tables.folded_if_many(analysis, found), Text(" ".join(key), small=True))
+    return Section("Cost beside protection", blocks)
+
+
+def _table(
+    analysis: Analysis, shown: Sequence[Exposure], models: Sequence[Exposure], host: Listing
+) -> Table:
+    guests = [each.guest for each in shown]
+    return Table(
+        tables.caption(analysis, guests[0].host, "By CPU model"),
+        texts("", *(each.name for each in shown), "Host"),
+        (*_cost_rows(analysis, guests, [each.guest for each in models]), *_flaw_rows(shown, host)),
+        tables.detail(
+            f"as booted in {text.listed(each.label for each in guests)}",
+            any(each.emulated for each in guests),
+        ),
+    )
+
+
+def _cost_rows(
+    analysis: Analysis, guests: Sequence[Subject], among: Sequence[Subject]
+) -> Iterator[tuple[Cell, ...]]:
+    """For each job, how the models compare, and what all mitigations cost or else what PTI does."""
+    margin = analysis.run.info.plan.margin
+    totals = [each.total.contrast for each in breakdowns(analysis) if each.total]
+    pti = [
+        c for c in tables.main(analysis, Kind.PTI_COST) if c.question and c.question.turns_pti_on
+    ]
+    what, costs = ("all mitigations", totals) if totals else ("PTI", pti)
+    paid = {(each.question.after[0], each.job): each for each in costs if each.question}
+    for job in dict.fromkeys(job for guest in guests for job in guest.values if job.headline):
+        found = [paid.get((each, job)) for each in guests]
+        if any(found):
+            cells = (words.outcome(c, margin, short=True) if c else text.NOTHING for c in found)
+            yield f"{names.job(job)}: cost of {what}", *cells, ""
+        times = exposure.times(among, job)
+        if len(times) > 1:
+            best = min(times.values())
+            ratios = (f"{times[g] / best:#.3g}x" if g in times else text.NOTHING for g in guests)
+            yield f"{names.job(job)}: against the best", *ratios, ""
+
+
+def _flaw_rows(models: Sequence[Exposure], host: Listing) -> Iterator[tuple[Cell, ...]]:
+    """Without the flaws that none of them has, and those that concern only a host."""
+    listings = [each.guest.facts.vulnerabilities for each in models]
+    for name in protection.in_order({name: "" for each in (host, *listings) for name in each}):
+        cells = (*(_cell(name, each) for each in models), _state(name, host))
+        dull = {_STATES[State.NOT_AFFECTED], text.NOTHING}.issuperset(cells)
+        if not dull and not flaws.row(name).hosts_only:
+            yield flaws.row(name).title, *cells
+
+
+def _state(name: str, listing: Listing) -> Cell:
+    return _STATES[protection.state(name, listing[name])] if name in listing else text.NOTHING
+
+
+def _cell(name: str, model: Exposure) -> Cell:
+    if name in model.hidden:
+        return _HIDDEN
+    return _NEEDLESS if name in model.needless else _state(name, model.guest.facts.vulnerabilities)
+
+
+def remarks(analysis: Analysis) -> Iterator[Block]:
+    """It stands beside the advice, so that no model is recommended without its weaknesses."""
+    said = text.unique(
+        sentence
+        for host in analysis.hosts
+        for sentence in _sentences(exposure.on_host(analysis, host), analysis.run.info.plan.margin)
+    )
+    if said:
+        yield Text(" ".join(said), "Protection:")
+
+
+def _sentences(models: Sequence[Exposure], margin: float) -> Iterator[str]:
+    weaknesses = tables.grouped(models, lambda each: _weakness(each, models, margin))
+    for weakness, alike in weaknesses.items():
+        if weakness:
+            who = text.listed(each.name for each in alike)
+            yield f"Each of {who} {weakness}." if alike[1:] else f"{who} {weakness}."
+    common = [
+        name for one in models[:1] for name in one.open if all(name in m.open for m in models)
+    ]
+    if common and not any(weaknesses):
+        who = "Every model" if models[1:] else models[0].name
+        yield f"{who} leaves its guest open to {_titles(common)}."
+
+
+def _weakness(model: Exposure, among: Sequence[Exposure], margin: float) -> str:
+    clauses = []
+    stronger = list(exposure.weaker(model, among))
+    slower = [each for each in stronger if exposure.is_faster(model.guest, each[0].guest, margin)]
+    if stronger:
+        other, extra = max(slower or stronger, key=lambda each: len(each[1]))
+        how = "ran faster than {} but is less protected" if slower else "is less protected than {}"
+        clauses.append(f"{how.format(other.name)} ({_titles(extra)})")
+    for witness, hidden in tables.grouped(model.hidden, model.hidden.get).items():
+        clauses.append(f"cannot see {_titles(hidden)}, which {witness} reports")
+    return ", and ".join(clauses)
+
+
+def _titles(flaw_names: Iterable[str]) -> str:
+    titles = [flaws.row(name).title for name in flaw_names]
+    if len(titles) > _MOST_FLAWS:
+        titles[_MOST_FLAWS - 1 :] = [f"{len(titles) - _MOST_FLAWS + 1} more"]
+    return text.listed(titles)
