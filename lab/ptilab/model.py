@@ -190,6 +190,7 @@ class Plan:
     explain: bool = False
     must_settle: bool = False  # the gate also fails where it cannot show `max_slowdown` met
     in_turns: bool = False  # the guests of a round stay alive together, and take turns
+    cpus: tuple[int, ...] = ()  # the host CPUs of --cpus; empty: the lab chooses
 
     @property
     def varies_host(self) -> bool:
@@ -297,6 +298,8 @@ class BootRecord:
     pti_argument: PtiMode | None = None  # as given to the kernel
     dropped_features: tuple[str, ...] = ()  # of `cpu`, by the accelerator
     pinned_cpus: tuple[int, ...] = ()
+    memory_nodes: tuple[int, ...] = ()  # the NUMA nodes that its memory was bound to, if any
+    memory_limit_mib: int | None = None  # of the host's turn, where the host allows one
     ready_seconds: float | None = None  # from the start to the first command's answer
     facts: MachineFacts | None = None
     measurements: tuple[Measurement, ...] = ()  # a failed boot's are kept but never analysed

@@ -202,6 +202,14 @@ def test_placement_is_told_with_its_drawbacks(root, files, severity, message):
     assert (found.severity, message in found.message) == (severity, True)
 
 
+def test_only_the_memory_of_the_chosen_node_counts(root):
+    node = "sys/devices/system/node/node"
+    meminfo = "Node 1 MemFree: 524288 kB\nNode 1 Active: 9 kB\nNode 1 Inactive(file): 524288 kB"
+    files = {f"{node}0/cpulist": "0", f"{node}1/cpulist": "1", f"{node}1/meminfo": meminfo}
+    found = finding(make_host(root, {f"{CPU}/online": "0-1", **files}), "memory", cpus=[1])
+    assert found.message.startswith("only 1024 MiB available on NUMA node 1")
+
+
 def test_an_arm_host_cannot_run_the_lab(root):
     diagnosis = examine(root=make_host(root, {"proc/cpuinfo": "processor : 0\nFeatures : fp"}))
     assert [each.topic for each in diagnosis.errors] == ["architecture"]

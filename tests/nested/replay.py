@@ -77,7 +77,7 @@ class Replayer:
         pti = "off" if "pti=off" in spec.cmdline.split() else "on"
         return contextlib.nullcontext(Replayed(f"{name}.pti-{pti}", self._chance))
 
-    def on_host(self, *_):
+    def on_host(self, *_, **__):
         return contextlib.nullcontext(Replayed("host", self._chance))
 
 

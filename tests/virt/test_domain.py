@@ -102,6 +102,12 @@ def test_an_nvme_drives_path_stays_one_value_on_qemus_command_line():
 def test_a_guest_boots_on_all_of_the_labs_cpus():
     root = defined(CpuModel("kvm64"), vcpus=2, pinning=Pinning((6, 7), (0, 1, 2)))
     assert root.find("vcpu").get("cpuset") == "0-2,6-7"
+    assert root.find("numatune") is None
+
+
+def test_a_guests_memory_is_bound_to_its_node():
+    root = defined(CpuModel("kvm64"), pinning=Pinning((7,), (5,), memory_nodes=(1,)))
+    assert root.find("numatune/memory").attrib == {"mode": "strict", "nodeset": "1"}
 
 
 @pytest.mark.parametrize(("accelerator", "kind"), [("kvm", "kvm"), ("tcg", "qemu")])

@@ -113,7 +113,7 @@ def test_named_cpus_are_taken_and_qemu_follows_them(two_sockets):
 
 
 @pytest.mark.parametrize(
-    ("named", "cause"), [([1], "--cpus names 1"), ([7, 8, 9], "names CPU 8-9, which this host")]
+    ("named", "cause"), [([1], "may use 1"), ([7, 8, 9], "names CPU 8-9, which this host")]
 )
 def test_named_cpus_that_cannot_serve_are_refused(hybrid, named, cause):
     with pytest.raises(InputError, match=cause):

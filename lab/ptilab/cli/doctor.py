@@ -6,7 +6,7 @@ import sys
 
 from ptilab.doctor import checks, render
 from ptilab.model import Accelerator
-from ptilab.virt import connection
+from ptilab.virt import connection, topology
 from ptilab.virt.hypervisor import Hypervisor
 from ptilab.virt.image import cache
 from ptilab.virt.image.stack import Image
@@ -19,12 +19,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="auto",
         help="check for a run with this accelerator (default: auto)",
     )
+    parser.add_argument("--cpus", metavar="LIST", help="check for a run on these host CPUs")
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
 def main(args: argparse.Namespace) -> int:
     wanted = None if args.accel == "auto" else Accelerator(args.accel)
-    diagnosis = checks.examine(wanted, image_cached=_default_image_is_cached())
+    cpus = () if args.cpus is None else topology.parse(args.cpus)
+    diagnosis = checks.examine(wanted, image_cached=_default_image_is_cached(), cpus=cpus)
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
     print(render.as_json(diagnosis) if args.json else render.as_text(diagnosis, width))
     return 1 if diagnosis.errors else 0

@@ -10,7 +10,7 @@ from ptilab.doctor import cpu, noise, placement, room, trials
 from ptilab.doctor.system import System
 from ptilab.errors import InputError
 from ptilab.model import Accelerator, Finding, Host, Severity
-from ptilab.virt import connection
+from ptilab.virt import connection, pinning
 from ptilab.virt.accelerator import choose
 
 
@@ -48,15 +48,18 @@ def examine(
     *,
     image_cached: bool = False,
     guest_memory_mib: int = 2048,
-    vcpus: int = 1,
+    vcpus: int | None = None,
     cpus: Collection[int] = (),
     uri: str = connection.EMBED,
     root: Path = Path("/"),
 ) -> Diagnosis:
-    """Raises `InputError` where KVM is wanted and unusable, or the host is not Linux."""
+    """Raises `InputError` where the host is not Linux, or lacks the `wanted` KVM or `cpus`."""
     system = System(root)
     facts = system.facts()
     choice = choose(wanted, root)
+    pins = pinning.choose(
+        vcpus or pinning.usual_vcpus(choice.accelerator, len(cpus)), sysfs=root / "sys", named=cpus
+    )
     findings = (
         *cpu.architecture(facts),
         cpu.accelerator(choice),
@@ -66,9 +69,9 @@ def examine(
         *trials.examine(system, choice.accelerator, uri, image_cached=image_cached),
         room.disk(paths.cache_dir(), image_cached=image_cached),
         *room.direct_reads(paths.cache_dir()),
-        room.memory(system, guest_memory_mib),
+        room.memory(system, guest_memory_mib, pins.memory_nodes),
         placement.memory_limit(),
-        *placement.cpus(system, vcpus, cpus),
+        *placement.cpus(system, pins),
         *noise.examine(system, facts),
     )
     host = Host(platform.node(), facts, choice.accelerator, choice.reason, findings)

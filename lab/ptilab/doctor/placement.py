@@ -1,16 +1,16 @@
 """Where the measured work would run, and whether the host's turn can be held to a guest's size."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from ptilab.doctor import programs
 from ptilab.doctor.system import System
 from ptilab.model import Finding, Severity
-from ptilab.virt import memory, pinning
+from ptilab.virt import memory
+from ptilab.virt.pinning import Pinning
 from ptilab.virt.topology import written
 
 
-def cpus(system: System, vcpus: int, named: Collection[int]) -> Iterator[Finding]:
-    pins = pinning.choose(vcpus, sysfs=system.root / "sys", named=named)
+def cpus(system: System, pins: Pinning) -> Iterator[Finding]:
     other_cpus = "name other CPUs with --cpus, or ask for fewer with --vcpus"
     faults = [(note.rstrip(".").replace("The", "the", 1), other_cpus) for note in pins.notes]
     if pins.why_unbalanced:

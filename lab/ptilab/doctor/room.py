@@ -4,17 +4,20 @@ import contextlib
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ptilab.doctor.system import System
 from ptilab.model import Finding, Severity
+from ptilab.virt.topology import written
 from ptilab.workloads import scratch
 
 _CACHE_GB = 6  # every image and the scratch disk
 _SMALLEST_IMAGE_GB = 1  # below this, no image can be built
 _SCRATCH_GB = 2  # with the image built: the scratch disk, and what a guest writes
 _QEMU_MIB = 512  # QEMU and the lab themselves, beside the guest's memory
+# A node has no MemAvailable of its own.
+_RECLAIMABLE = re.compile(r" (?:MemFree|Active\(file\)|Inactive\(file\)|SReclaimable):\s*(\d+)")
 _MOVE = "or set XDG_CACHE_HOME to a folder elsewhere"
 
 
@@ -57,7 +60,8 @@ def direct_reads(cache: Path) -> Iterator[Finding]:
             )
 
 
-def available_mib(system: System | None = None) -> int:
+def available_mib(system: System | None = None, nodes: Sequence[int] = ()) -> int:
+    """With `nodes`, for work whose memory is bound to those NUMA nodes."""
     system = system or System(Path("/"))
     meminfo = system.read("proc/meminfo")
 
@@ -70,12 +74,16 @@ def available_mib(system: System | None = None) -> int:
     limit = system.read("sys/fs/cgroup/memory.max")
     if limit.isdecimal():
         available = min(available, int(limit) // 2**20)
+    if nodes:
+        of_nodes = "\n".join(system.read(f"sys/devices/system/node/node{n}/meminfo") for n in nodes)
+        available = min(available, sum(map(int, _RECLAIMABLE.findall(of_nodes))) // 1024)
     return available
 
 
-def memory(system: System, guest_mib: int) -> Finding:
-    available = available_mib(system)
-    message = f"{available} MiB available, for one guest of {guest_mib} MiB at a time"
+def memory(system: System, guest_mib: int, nodes: Sequence[int]) -> Finding:
+    available = available_mib(system, nodes)
+    where = f" on NUMA node {written(nodes)}" if nodes else ""
+    message = f"{available} MiB available{where}, for guests of {guest_mib} MiB each"
     if available >= guest_mib + _QEMU_MIB:
         return Finding("memory", Severity.OK, message)
     # A guest's memory is taken only as it is touched, so a shortage may pass unnoticed.

@@ -12,7 +12,7 @@ from ptilab.plan.factors import kernel, size
 from ptilab.plan.options import Options, amount, choice, flag, listed, whole_number
 from ptilab.plan.spec import Settings, Spec
 from ptilab.readers.pasted import read_text
-from ptilab.virt import cpus
+from ptilab.virt import cpus, topology
 from ptilab.workloads import catalog
 
 _PTI_MODES = (PtiMode.OFF, PtiMode.AUTO, PtiMode.ON)
@@ -48,6 +48,7 @@ _READERS: dict[str, Callable[[str, Any], object]] = {
     "pti": _pti_modes,
     "image": lambda _option, given: [kernel.image_path(given, Path())],
     "vcpus": lambda option, given: [whole_number(option, given, 1, size.MOST_VCPUS)],
+    "cpus": lambda _option, given: topology.parse(given),
     "memory": lambda option, given: [
         whole_number(option, given, size.LEAST_MIB, size.MOST_MIB, other=" (MiB)")
     ],

@@ -54,6 +54,11 @@ class Options:
     max_slowdown: str | None = _option("PCT", "fail where the data show that PTI costs more")
     must_settle: bool | None = _switch("also fail where the data cannot show that it costs less")
     vcpus: str | None = _option("N", "of each guest (default: 2 on KVM, 1 under emulation)")
+    cpus: str | None = _option(
+        "LIST",
+        "the host CPUs to measure on, such as 2,3 or 8-11 "
+        "(default: performance cores of one NUMA node)",
+    )
     memory: str | None = _option("MIB", "of each guest (default: 2048; 4096 for the full profile)")
     kernel_config: str | None = _option("FILE", "a .config for kernel-build in the full profile")
     image: str | None = _option("FILE", "boot this qcow2 cloud image, which is never modified")

@@ -1,6 +1,5 @@
 """From a spec to the plan of a run."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,6 +8,7 @@ from ptilab.model import Accelerator, Configuration, MachineKind, Plan, Profile,
 from ptilab.plan import comparisons, expansion, forecast, host_pti
 from ptilab.plan.expansion import HOST_LABEL
 from ptilab.plan.spec import AUTO, Spec
+from ptilab.virt import pinning
 
 MAX_BOOTS = 20_000
 
@@ -24,6 +24,7 @@ def plan_of(
     spec: Spec, accelerator: Accelerator, cpu_count: int | None = None, *, reboots: bool = False
 ) -> Plan:
     """`cpu_count` is that of the smallest host, where the lab does not run here."""
+    cpu_count = len(spec.cpus) or cpu_count
     host = _host(spec, accelerator, cpu_count)
     points = expansion.points(spec, host, cpu_count)
     guests = [each.configuration for each in points]
@@ -45,6 +46,7 @@ def plan_of(
         own_workloads=tuple(t.stored(name) for name, t in spec.workload.items() if name in names),
         explain=spec.explain,
         in_turns=not spec.one_at_a_time,
+        cpus=spec.cpus,
     )
     _refuse_idle_gate(plan, guests)
     plan = _with_length(host_pti.varied(plan, spec.host_pti), spec, accelerator, reboots)
@@ -58,8 +60,7 @@ def plan_of(
 
 def _host(spec: Spec, accelerator: Accelerator, cpu_count: int | None) -> Configuration:
     """The host's turn, whose size is also that of a guest that names none."""
-    most = cpu_count or len(os.sched_getaffinity(0))
-    usual_vcpus = min(2 if accelerator is Accelerator.KVM else 1, most)
+    usual_vcpus = pinning.usual_vcpus(accelerator, cpu_count)
     usual_memory = 4096 if spec.profile == Profile.FULL else 2048
     return Configuration(
         HOST_LABEL,

@@ -68,6 +68,7 @@ class Spec(PlanFile):
     name: str = WITHOUT_FILE  # as reports give it
     kernel_config: str | None = None  # its text
     host_pti: str | None = None
+    cpus: tuple[int, ...] = ()
 
     @property
     def has_file(self) -> bool:

@@ -1,14 +1,15 @@
 """The host, taken for the lab alone, and the machines that it starts there."""
 
 import contextlib
-import logging
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ptilab import facts
+from ptilab.doctor import room
 from ptilab.doctor.checks import examine
+from ptilab.errors import UnavailableError
 from ptilab.machine import Machine
 from ptilab.model import Accelerator, BootRecord, Configuration, Host, Plan, PtiMode, Status
 from ptilab.plan import factors
@@ -18,15 +19,23 @@ from ptilab.plan.order import Boot, probe_of
 from ptilab.run import failure, images, progress
 from ptilab.run.boot import RunningBoot
 from ptilab.store.folder import now
-from ptilab.virt import accelerator, cmdline, connection, cpus, hypervisor, leftovers, pinning
+from ptilab.virt import (
+    accelerator,
+    cmdline,
+    connection,
+    cpus,
+    hypervisor,
+    leftovers,
+    memory,
+    pinning,
+    tsc,
+)
 from ptilab.virt.domain import Disk
 from ptilab.virt.hypervisor import BOOT_DEADLINE_SECONDS, Hypervisor
 from ptilab.virt.image import cache, cloud, kernel, kernel_tree, stack
 from ptilab.virt.image.stack import Image
 from ptilab.workloads import catalog, scratch
 from ptilab.workloads.base import Bench
-
-log = logging.getLogger(__name__)
 
 NO_PLAN = Plan(configurations=(), workloads=(), rounds=1)
 
@@ -102,6 +111,10 @@ class Lab:
             )
         )
 
+    def free_mib(self) -> int:
+        """The memory that machines can have, on the NUMA node where they are placed."""
+        return room.available_mib(nodes=self._pinning(1).memory_nodes)
+
     def room_for_disks(self) -> int:
         """How many machines can have scratch disks at once."""
         kinds = [kind for kind in ("scratch", "nvme") if self._needs_disk(kind)]
@@ -116,8 +129,6 @@ class Lab:
         name = f"{kind}-{place}.raw"
         if self._needs_disk(kind) and name not in self._disks:
             self._disks[name] = scratch.create(leftovers.scratch_dir(), self.plan.profile, name)
-            if name == "scratch-0.raw" and not self._disks[name]:
-                log.warning("warning: the cache has no direct I/O, so fio's disk job is left out")
         return self._disks.get(name)
 
     def _needs_disk(self, kind: str) -> bool:
@@ -132,16 +143,16 @@ class Lab:
         asked, given = boot.record.configuration, self.hypervisor.accelerator
         assert asked.cpu is not None
         cpu, substitution = cpus.adapt(asked.cpu, given, self.host.facts)
-        pins = pinning.choose(asked.vcpus)
-        boot.record = replace(
-            boot.record, accelerator=given, cpu=cpu, pti_argument=pti, pinned_cpus=pins.vcpus
-        )
+        clock = tsc.keep_usable(cpu, asked, given, self.host.facts)
+        boot.record = replace(boot.record, accelerator=given, cpu=clock.cpu, pti_argument=pti)
         boot.note(substitution)
+        boot.note(clock.note)
+        pins = self._place(boot)
         if not pins.others:
             boot.note("The host has no CPU to spare, so QEMU's own threads shared the vCPUs'.")
-        arguments = cmdline.build(given, pti, factors.arguments(asked))
+        arguments = cmdline.build(given, pti, (*clock.arguments, *factors.arguments(asked)))
         image = images.with_kernel(self.image, asked)
-        spec = image.guest_spec(cpu, arguments, self.disk("scratch", place))
+        spec = image.guest_spec(clock.cpu, arguments, self.disk("scratch", place))
         spec = replace(spec, vcpus=asked.vcpus, memory_mib=asked.memory_mib, pinning=pins)
         if nvme := self.disk("nvme", place):
             spec = replace(spec, disks=(*spec.disks, Disk(nvme, "nvme", cache="none", nvme=True)))
@@ -169,14 +180,35 @@ class Lab:
         boot.ready(bench, facts.observe(machine))
         for shown in factors.check(Booted(machine, boot.record, boot.facts, release)):
             boot.note(shown)
-        boot.guest.pin(pinning.choose(asked.vcpus))
+        boot.guest.pin(self._pinning(asked.vcpus))
 
     def _start_host(self, boot: RunningBoot, place: int, alive: contextlib.ExitStack) -> None:
-        pins = pinning.choose(boot.record.configuration.vcpus)
+        pins = self._place(boot)
+        if pins.why_unbalanced:
+            raise UnavailableError(pins.why_unbalanced, "name other CPUs with --cpus")
+        mib = boot.record.configuration.memory_mib
+        if why := memory.why_unlimited():
+            boot.note(f"The host's turn was not held to a guest's {mib} MiB of memory, as {why}.")
+        nodes = pins.memory_nodes if memory.bound(pins.memory_nodes) else ()
+        limit = None if why else mib
         forced = PtiMode.ON if "pti=on" in self.host.facts.cmdline.split() else None
-        boot.record = replace(boot.record, pinned_cpus=pins.vcpus, pti_argument=forced)
-        machine = alive.enter_context(self.image.on_host(pins.vcpus, self.disk("scratch", place)))
+        boot.record = replace(
+            boot.record, pti_argument=forced, memory_nodes=nodes, memory_limit_mib=limit
+        )
+        disk = self.disk("scratch", place)
+        sandbox = self.image.on_host(pins.vcpus, disk, memory_nodes=nodes, memory_mib=limit)
+        machine = alive.enter_context(sandbox)
         boot.ready(self._bench(boot, machine, place), facts.observe(machine))
+
+    def _pinning(self, vcpus: int) -> pinning.Pinning:
+        return pinning.choose(vcpus, named=self.plan.cpus)
+
+    def _place(self, boot: RunningBoot) -> pinning.Pinning:
+        pins = self._pinning(boot.record.configuration.vcpus)
+        boot.record = replace(boot.record, pinned_cpus=pins.vcpus, memory_nodes=pins.memory_nodes)
+        for note in pins.notes:
+            boot.note(note)
+        return pins
 
     def _bench(self, boot: RunningBoot, machine: Machine, place: int) -> Bench:
         return Bench(
@@ -219,9 +251,15 @@ def opened(
     """
     idle = Hypervisor(accelerator.choose(wanted).accelerator, uri)
     image = copied or images.image_of(plan, idle, packages)
-    memory = max((each.memory_mib for each in plan.configurations), default=2048)
     cached = bool(copied) or not cache.missing(image.layers)
-    diagnosis = examine(wanted, image_cached=cached, guest_memory_mib=memory)
+    diagnosis = examine(
+        wanted,
+        image_cached=cached,
+        guest_memory_mib=max((each.memory_mib for each in plan.configurations), default=2048),
+        vcpus=max((each.vcpus for each in plan.configurations), default=1),
+        cpus=plan.cpus,
+        uri=uri,
+    )
     diagnosis.refuse_errors()
     refuse(diagnosis.host)
     if not copied:

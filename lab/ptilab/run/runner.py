@@ -4,7 +4,6 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ptilab.doctor import room
 from ptilab.errors import LabError, UnavailableError
 from ptilab.model import Configuration, PtiMode, Status
 from ptilab.plan import batches, factors, host_pti
@@ -56,7 +55,7 @@ class Runner:
                 asked = replace(plain, label=like.group, group=like.group, pti=PtiMode.AUTO)
                 asked = replace(asked, vcpus=like.vcpus, memory_mib=like.memory_mib)
                 boots.append(Boot(self._probe_count, 0, asked))
-        for batch in batches.of(self._plan, boots, room.available_mib(), self.lab.room_for_disks()):
+        for batch in batches.of(self._plan, boots, self.lab.free_mib(), self.lab.room_for_disks()):
             with self.lab.started(dict.fromkeys(batch, PtiMode.AUTO)) as running:
                 pass
             self._probes |= {probe_of(e.record.configuration): self._stored(e) for e in running}
@@ -128,7 +127,7 @@ class Runner:
         return self._never_started(boot, error(probed.record.reason, probed.fix))
 
     def _batch_of(self, boots: Sequence[Boot]) -> list[Boot]:
-        free = room.available_mib()
+        free = self.lab.free_mib()
         found = batches.of(self._plan, boots, free, self.lab.room_for_disks())
         if self._plan.in_turns and batches.parted(self._plan, found) and not self._said_parted:
             self._said_parted = True

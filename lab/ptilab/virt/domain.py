@@ -12,6 +12,7 @@ from ptilab import process
 from ptilab.model import HOST_PASSTHROUGH, Accelerator, CpuModel
 from ptilab.virt.cpus import HOST_MODEL, MAXIMUM
 from ptilab.virt.pinning import Pinning
+from ptilab.virt.topology import written
 
 AGENT_PORT = "ptilab.agent"
 
@@ -117,6 +118,10 @@ def render(
     if spec.pinning:
         cpus = sorted((*spec.pinning.vcpus, *spec.pinning.others))  # until `Guest.pin`
         _find(root, "vcpu").set("cpuset", ",".join(map(str, cpus)))
+        if nodes := spec.pinning.memory_nodes:
+            tune = Element("numatune")
+            SubElement(tune, "memory", mode="strict", nodeset=written(nodes))
+            root.insert(list(root).index(_find(root, "vcpu")) + 1, tune)  # as the schema wants
     return root
 
 

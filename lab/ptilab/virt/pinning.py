@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ptilab.errors import InputError
+from ptilab.model import Accelerator
 from ptilab.virt import topology
 from ptilab.virt.topology import Cpu, written
 
@@ -21,12 +22,17 @@ class Pinning:
     notes: tuple[str, ...] = ()  # what the reader of the results must know about these CPUs
 
 
+def usual_vcpus(accelerator: Accelerator, cpu_count: int | None = None) -> int:
+    most = cpu_count or len(os.sched_getaffinity(0))
+    return min(2 if accelerator is Accelerator.KVM else 1, most)
+
+
 def refuse_more(vcpus: int, cpu_count: int | None = None) -> None:
     most = cpu_count or len(os.sched_getaffinity(0))
     if vcpus > most:
         raise InputError(
             f"a guest of {vcpus} vCPUs needs as many host CPUs, and the lab may use {most}",
-            f"ask for at most {most} vCPUs",
+            f"ask for at most {most} vCPUs, or name more CPUs with --cpus",
         )
 
 
@@ -44,11 +50,6 @@ def choose(
         raise InputError(
             f"--cpus names CPU {written(absent)}, which this host does not have online",
             f"choose among {written(host.cpus)}",
-        )
-    if named and count > len(named):
-        raise InputError(
-            f"a guest of {count} vCPUs needs as many host CPUs, and --cpus names {len(named)}",
-            f"name at least {count} CPUs, or ask for fewer vCPUs",
         )
     usable = [cpu for number, cpu in host.cpus.items() if number in (named or allowed)]
     refuse_more(count, len(usable))

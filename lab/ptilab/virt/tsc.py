@@ -33,5 +33,7 @@ def keep_usable(
     if "nonstop_tsc" in host.flags:  # Linux's name for invtsc
         note = f"Guests that name a clocksource got the CPU flag {_FLAG}, {why}"
         return Remedy(replace(cpu, enabled=(*cpu.enabled, _FLAG)), note=note)
+    if asked.image:  # its own boot loader holds its kernel's arguments
+        return Remedy(cpu)
     note = f"This host has no {_FLAG} to pass on. Guests that name a clocksource got tsc=reliable, "
     return Remedy(cpu, ("tsc=reliable",), note + why)

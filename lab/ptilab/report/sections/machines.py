@@ -59,11 +59,22 @@ def _remarks(subject: Subject) -> Iterator[str]:
     yield from (f"{group}: {note}" for boot in subject.boots for note in boot.notes)
 
 
+def _placement(subject: Subject) -> Iterator[tuple[str, str]]:
+    boot = subject.boots[0]
+    if boot.pinned_cpus:
+        yield "pinned to host CPUs", ", ".join(map(str, boot.pinned_cpus))
+    if boot.memory_nodes:
+        yield "memory bound to NUMA node", ", ".join(map(str, boot.memory_nodes))
+    if boot.memory_limit_mib:
+        yield "memory limit", f"{boot.memory_limit_mib} MiB"
+
+
 def _details(analysis: Analysis, subject: Subject) -> Table:
     facts = subject.facts
     rows = (
         ("CPU", f"{facts.cpu_name} ({facts.vendor})"),
         ("size", f"{text.count(facts.cpus, 'CPU')}, {facts.memory_mib} MiB"),
+        *_placement(subject),
         ("command line", facts.cmdline),
         ("flags", " ".join(facts.flags)),
         *sorted(facts.vulnerabilities.items()),
