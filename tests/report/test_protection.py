@@ -142,18 +142,13 @@ def mitigations(jobs, **slowness):
 @pytest.mark.parametrize("job", [syscall, fio])
 def test_each_mitigation_has_its_share_of_the_added_time(job):
     report = mitigations((job,), no_pti=4.6, no_v2=8.2, no_mds=9.1, none=1)
-    lines = report.terminal(120).partition("What each mitigation costs")[2].splitlines()
-    shares = {
-        found[1]: found[2]
-        for line in lines
-        if (found := re.fullmatch(r" *(\S+(?: \S+)*)  .* (-?\d+%) *", line))
-    }
-    assert list(shares.items())[:5] == [
-        ("PTI", "60%"),
-        ("Spectre v2", "20%"),
-        ("MDS and TSX async abort", "10%"),
-        ("Unexplained", "10%"),
-        ("All together", "100%"),
+    table = report.terminal(80).partition("Share of the cost")[2].splitlines()[1:6]
+    assert list(map(flat, table)) == [
+        "PTI 60%",
+        "Spectre v2 20%",
+        "MDS and TSX async abort 10%",
+        "Unexplained 10% (10 to 10%)",
+        "All together 100%",
     ]
     assert "PTI 60%, Spectre v2 20%, MDS and TSX async abort 10%, unexplained 10%." in flat(
         report.ending(80)
@@ -163,11 +158,11 @@ def test_each_mitigation_has_its_share_of_the_added_time(job):
 
 def test_a_switch_that_changed_another_flaw_says_so():
     text = flat(mitigations((syscall,), no_pti=5, no_v2=8, no_mds=9, none=1).terminal(120))
-    assert "the switch for Spectre v2 also changed Indirect target selection" in text
+    assert "turning off Spectre v2 also changed Indirect target selection" in text
     assert text.count("also changed") == 1
 
 
 def test_without_a_settled_total_there_are_no_shares():
     text = mitigations((syscall,), no_mds=10, none=10).terminal(120)
     assert "MDS and TSX async abort" in text
-    assert "Unexplained  " not in text
+    assert "Unexplained" not in text

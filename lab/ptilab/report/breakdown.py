@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from ptilab import text
 from ptilab.analysis.contrasts import Analysis, Contrast
 from ptilab.analysis.intervals import Estimate
 from ptilab.analysis.looks import ALPHA
@@ -28,7 +29,7 @@ class Part:
     @property
     def title(self) -> str:
         names = ("PTI" if flaw is _MELTDOWN else flaw.title for flaw in self.switched)
-        return " and ".join(names) or "All together"
+        return text.listed(names)
 
     @property
     def loss(self) -> float:

@@ -1,53 +1,69 @@
-"""What each mitigation costs, with the total and what is left unexplained."""
+"""Each mitigation's share of the total cost, what is left unexplained, and where they overlap."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ptilab import text
 from ptilab.analysis.contrasts import Analysis
 from ptilab.analysis.verdicts import Verdict
-from ptilab.report import names, tables
+from ptilab.report import names, tables, words
 from ptilab.report.breakdown import Breakdown, Part, breakdowns
-from ptilab.report.document import Block, Bullets, Cell, Section, Table, Text, numbers, texts
+from ptilab.report.document import Block, Bullets, Section, Table, Text, numbers, texts
 from ptilab.x86 import flaws
 
 _KEY = (
-    "Each row is the stock guest against the same guest with that mitigation off. A share is of "
-    "the time that all mitigations together add. Unexplained is what no single switch removes; "
-    "it is negative where switches overlap."
+    "Each share is of the time that all mitigations together add; ? marks one whose cost is not "
+    "settled. Unexplained is what no single switch removes, with its 95% interval. It is negative "
+    "where switches overlap."
 )
+_MOST_JOBS = 3  # in one table
 _MOST_MODELS = 3  # in a run's ending
 
 
 def section(analysis: Analysis) -> Section | None:
-    blocks: list[Block] = []
+    found: list[Table] = []
+    lines: list[str] = []
     for same_guest in tables.grouped(breakdowns(analysis), lambda each: each.stock).values():
-        blocks += tables.folded_if_many(analysis, [_table(analysis, each) for each in same_guest])
-        if lines := text.unique(line for each in same_guest for line in _side_effects(each)):
-            blocks.append(Bullets(lines))
-    return (
-        Section("What each mitigation costs", (*blocks, Text(_KEY, small=True))) if blocks else None
+        divided = [each for each in same_guest if each.unexplained()]
+        for start in range(0, len(divided), _MOST_JOBS):
+            found.append(_table(analysis, divided[start : start + _MOST_JOBS]))
+        lines += (line for each in same_guest for line in _side_effects(each))
+    blocks: list[Block] = (
+        [*tables.folded_if_many(analysis, found), Text(_KEY, small=True)] if found else []
     )
+    if lines:
+        blocks += (Text("Switches that do more than their name says:"), Bullets(text.unique(lines)))
+    return Section("How the mitigations add up", tuple(blocks)) if blocks else None
 
 
-def _table(analysis: Analysis, found: Breakdown) -> Table:
-    def row(part: Part) -> tuple[Cell, ...]:
-        return part.title, *tables.judged(part.contrast), _percent(found.share(part))
-
-    rows = list(map(row, found.parts))
-    if rest := found.unexplained():
-        share, half = rest
-        ends = f"{share - half:z.0%} to {share + half:z.0%}" if math.isfinite(half) else ""
-        rows.append(("Unexplained", "", ends, "", _percent(share)))
-    if found.total:
-        rows.append(row(found.total))
-    caption = f"{_guest(found)}: {names.job(found.job)}"
+def _table(analysis: Analysis, jobs: Sequence[Breakdown]) -> Table:
+    """Of one guest, with a column for each job."""
+    columns = [
+        {part.title: _share(each, part) for part in each.parts}
+        | {"Unexplained": _unexplained(each), "All together": _percent(1)}
+        for each in jobs
+    ]
+    parts = text.unique(part.title for each in jobs for part in each.parts)
     return Table(
-        tables.caption(analysis, found.stock.host, caption),
-        (*texts("Mitigation"), *tables.JUDGED, *numbers("Share")),
-        tuple(rows),
-        tables.detail("", found.stock.emulated),
+        tables.caption(analysis, jobs[0].stock.host, _guest(jobs[0])),
+        (*texts("Share of the cost"), *numbers(*(names.job(each.job) for each in jobs))),
+        tuple(
+            (title, *(column.get(title, text.NOTHING) for column in columns))
+            for title in (*parts, "Unexplained", "All together")
+        ),
+        tables.detail("", jobs[0].stock.emulated),
     )
+
+
+def _share(found: Breakdown, part: Part) -> str:
+    return _percent(found.share(part)) + "?" * words.is_open(part.contrast)
+
+
+def _unexplained(found: Breakdown) -> str:
+    share, half = found.unexplained() or (None, math.inf)
+    if share is None or math.isinf(half):
+        return _percent(share)
+    return f"{_percent(share)} ({100 * (share - half):z.0f} to {_percent(share + half)})"
 
 
 def _guest(found: Breakdown) -> str:
@@ -63,10 +79,8 @@ def _side_effects(found: Breakdown) -> Iterator[str]:
     for part in found.parts:
         changed = [flaws.row(name).title for name in found.side_effects(part)]
         if changed:
-            yield (
-                f"On {found.stock.configuration.cpu}, the switch for {part.title} also changed "
-                f"{text.listed(changed)}, so its row holds that effect too."
-            )
+            model = found.stock.configuration.cpu
+            yield f"On {model}, turning off {part.title} also changed {text.listed(changed)}."
 
 
 def remarks(analysis: Analysis) -> Iterator[Block]:
@@ -78,7 +92,9 @@ def remarks(analysis: Analysis) -> Iterator[Block]:
             found = max(divided, key=lambda each: each.total.loss if each.total else 0)
             lines.append(_in_one_line(analysis, found))
     if lines:
-        yield Text(" ".join(text.first(lines, _MOST_MODELS, " in the report.")), "Mitigations:")
+        yield Text(
+            " ".join(text.first(lines, _MOST_MODELS, " in the report.")), "Shares of the cost:"
+        )
 
 
 def _in_one_line(analysis: Analysis, found: Breakdown) -> str:
@@ -88,4 +104,4 @@ def _in_one_line(analysis: Analysis, found: Breakdown) -> str:
     shares = [f"{part.title} {_percent(found.share(part))}" for part in settled[:3]]
     guest = tables.caption(analysis, found.stock.host, str(found.stock.configuration.cpu))
     said = ", ".join([*shares, f"unexplained {_percent(rest[0])}"])
-    return f"Of their cost on {guest} ({names.job(found.job)}): {said}."
+    return f"{names.job(found.job)} on {guest}: {said}."
