@@ -57,7 +57,7 @@ def test_it_leaves_room_for_pytests_lines_on_one_screen(arms, kvm, noise, tmp_pa
 
 def test_one_model_has_its_values_beside_the_hosts_and_each_figure_once():
     run = simulate(AS_MAX + VIRTUAL_HOST, jobs=(build, fio), noise=0, kvm=False)
-    assert rows(run)[4:8] == [
+    assert rows(run)[3:7] == [
         "host-passthrough (as max)",
         "Job Host PTI off PTI on PTI's cost 95% interval",
         "Build time (s) 95 100 350 3.5 times as slow 3.50x to 3.50x",
@@ -68,14 +68,14 @@ def test_one_model_has_its_values_beside_the_hosts_and_each_figure_once():
 
 
 def test_a_twins_cost_stands_beside_its_models():
-    assert rows(simulate(WITH_TWIN, noise=0))[4:6] == [
+    assert rows(simulate(WITH_TWIN, noise=0))[3:5] == [
         "Job Host PTI off PTI on PTI's cost Cost without PCID",
         "System call (ns) 95 100 110 10.0% slower 2.5 times as slow",
     ]
 
 
 def test_several_models_have_a_row_each():
-    assert rows(simulate(default_matrix(0.25, 0.0), jobs=(fio, syscall), noise=0))[3:7] == [
+    assert rows(simulate(default_matrix(0.25, 0.0), jobs=(fio, syscall), noise=0))[2:6] == [
         "PTI's cost fio in memory System call",
         "kvm64, no PCID 20.0% slower 25.0% slower",
         "Haswell, PCID within 2% within 2%",
@@ -86,8 +86,8 @@ def test_several_models_have_a_row_each():
 def test_many_jobs_run_down_the_screen():
     jobs = [lambda slowness, n=n: fio(slowness, f"qd{n}") for n in range(6)]
     found = rows(simulate(model("kvm64", 0.25) + model("EPYC", 1.5), jobs=jobs, noise=0))
-    assert found[3] == "PTI's cost kvm64 EPYC"
-    assert found[9] == "fio qd5 20.0% slower 2.5x slower"
+    assert found[2] == "PTI's cost kvm64 EPYC"
+    assert found[8] == "fio qd5 20.0% slower 2.5x slower"
 
 
 def test_a_cost_too_small_to_settle_has_its_bound():
@@ -114,7 +114,7 @@ def test_of_many_hosts_those_with_a_cost_are_kept_and_an_emulated_one_gives_no_a
     assert "The report has 28 more rows." in said(run)
     assert "Emulated on rack39:" in said(run)
     assert "Under emulation" not in said(run)
-    assert "kvm64 on rack39" not in said(run)
+    assert "(rack39" not in said(run)
 
 
 def test_a_plans_comparisons_are_its_rows():
@@ -143,8 +143,21 @@ def test_mitigations_are_named_and_given_as_costs():
     run = against_stock(
         ("a", {"mitigations_off": ("spectre-v2",)}), ("b", {"mitigations_off": ("all",)})
     )
-    assert rows(run)[0] == "What the mitigations cost on lab1"
-    assert rows(run)[4:6] == ["Spectre v2 25.0% slower", "All mitigations 25.0% slower"]
+    assert rows(run)[0] == "What the CPU mitigations cost on lab1 (6 rounds)"
+    assert rows(run)[3:5] == ["Spectre v2 25.0% slower", "All mitigations 25.0% slower"]
+
+
+def test_two_comparisons_of_one_title_keep_a_row_each():
+    arms = [model(name, cost)[1] for name, cost in (("a", 0.0), ("b", 0.1), ("c", 0.2))]
+    asked = (Comparison("x", "a-pti", "b-pti"), Comparison("x", "a-pti", "c-pti"))
+    assert rows(simulate(arms, plan={"comparisons": asked}, noise=0))[3:5] == [
+        "x (a-pti to b-pti) 10.0% slower",
+        "x (a-pti to c-pti) 20.0% slower",
+    ]
+
+
+def test_a_twin_alone_is_not_passed_off_as_its_model():
+    assert "Haswell, no PCID" in rows(simulate(twin("Haswell", 0.1)))
 
 
 def test_every_form_says_what_else_differs(tmp_path):
@@ -203,7 +216,10 @@ def test_a_failed_boot_is_not_passed_over():
 @pytest.mark.parametrize(
     ("plan", "expected"),
     [
-        ({"max_slowdown": 0.05}, "! FAILED: The slowdown budget of 5% is exceeded."),
+        (
+            {"max_slowdown": 0.05},
+            "! FAILED: The slowdown budget of 5% is exceeded. See System call.",
+        ),
         ({"max_slowdown": 0.1}, "! WARNING: the gate passes only for lack of data"),
         ({"max_slowdown": 0.1, "must_settle": True}, "! FAILED: The slowdown budget of 10% is not"),
         ({"max_slowdown": 0.2}, "PASSED: The slowdown budget of 20% is met."),

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from ptilab import text
 from ptilab.analysis.gate import Gate, Outcome
+from ptilab.report import names
 from ptilab.report.document import Alert, Block, Bullets, Text
 
+_MOST_JOBS = 3
 _MOST_LINES = 30
 
 
@@ -15,7 +17,10 @@ def blocks(gate: Gate | None) -> Iterator[Block]:
     if gate.outcome is Outcome.MET:
         yield Text(gate.summary, "PASSED:")
     else:
-        yield Alert(f"FAILED: {gate.summary}" if gate.failed else gate.warning)
+        said = f"FAILED: {gate.summary}" if gate.failed else gate.warning
+        jobs = (names.job(each.contrast) for each in gate.checks if each.outcome is gate.outcome)
+        named = ", ".join(text.first(text.unique(jobs), _MOST_JOBS, ""))
+        yield Alert(f"{said} See {named}." if named else said)
         yield from [Bullets(text.first(gate.lines, _MOST_LINES, ""))] if gate.lines else []
 
 

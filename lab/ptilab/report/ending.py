@@ -34,19 +34,15 @@ def document(analysis: Analysis, report: Document) -> Document:
     overview = Overview(analysis, brief=True)
     closing: list[Block] = []
     if missing := left_out.lines(analysis):
-        closing.append(Text(_first(missing), "Left out:"))
+        closing.append(Text("; ".join(text.first(missing, 1, " in the report")), "Left out:"))
     if analysis.subjects:
         closing.append(Text(trust.in_one_line(analysis, overview.contrasts), "Trust:"))
-    said = (
-        Bullets((_first(each.items),)) if isinstance(each, Bullets) else each
-        for each in answer.blocks(analysis)
-    )
+    said = (each for each in answer.blocks(analysis) if not isinstance(each, Bullets))
     parts = (tuple(_figures(analysis, overview)), tuple(said), tuple(closing))
-    return replace(report, sections=tuple(Section("", blocks) for blocks in parts if blocks))
-
-
-def _first(lines: Sequence[str]) -> str:
-    return "; ".join(text.first(lines, 1, " in the report"))
+    plan = analysis.run.info.plan.name
+    about = text.count(analysis.rounds, "round") + f", plan {plan}" * (plan != "default")
+    sections = tuple(Section("", blocks) for blocks in parts if blocks)
+    return Document(f"{report.title} ({about})", "", report.warnings, sections)
 
 
 def _figures(analysis: Analysis, overview: Overview) -> Iterator[Block]:
@@ -85,12 +81,7 @@ def _is_twin_of(twin: Contrast, parent: Contrast) -> bool:
 def _one_machine(overview: Overview, rows: Sequence[list[Contrast]], margin: float) -> Table:
     """A row a job, with its values. The last column is the interval, or the cost in a twin."""
     contrasts, twin = rows[0], {each.job: each for other in rows[1:] for each in other}
-    on_host = {
-        job: "".join(entry.figures)
-        for job, entries in overview.entries.items()
-        for entry in entries
-        if entry.is_host
-    }
+    with_host = any(overview.entry(each).host_value for each in contrasts)
 
     def row(each: Contrast) -> tuple[Cell, ...]:
         last: Cell
@@ -99,17 +90,16 @@ def _one_machine(overview: Overview, rows: Sequence[list[Contrast]], margin: flo
         else:
             bounded = each.verdict is Verdict.SAME or bool(words.bound(each))
             last = words.interval(each, as_loss=bounded)
-        host = [on_host.get(each.job, text.NOTHING)] if on_host and each.job else []
+        host = [text.number(overview.entry(each).host_value)] if with_host else []
         return names.title(each), *host, *tables.values(each), words.outcome(each, margin), last
 
     columns = (
         *texts("Job"),
-        *numbers(*(["Host"] if on_host else []), *overview.theme.sides),
+        *numbers(*(["Host"] if with_host else []), *overview.theme.sides),
         *phrases(overview.theme.result),
         *phrases("Cost without PCID" if twin else "95% interval"),
     )
-    entry = next(e for its in overview.entries.values() for e in its if e.contrast is contrasts[0])
-    return Table(entry.full_label, columns, tuple(map(row, contrasts)))
+    return Table(overview.entry(contrasts[0]).full_label, columns, tuple(map(row, contrasts)))
 
 
 def _grid(overview: Overview, margin: float) -> Table:
@@ -118,9 +108,8 @@ def _grid(overview: Overview, margin: float) -> Table:
     for job, entries in overview.entries.items():
         for entry in entries:
             if entry.contrast:
-                cells[entry.full_label, names.job(job)] = words.outcome(
-                    entry.contrast, margin, True
-                )
+                outcome = words.outcome(entry.contrast, margin, short=True)
+                cells[entry.full_label, names.job(job)] = outcome
             elif not overview.contrasts:
                 cells[entry.full_label, names.title(job)] = "".join(entry.figures)
     down, across = (text.unique(key[side] for key in cells) for side in (0, 1))

@@ -1,7 +1,8 @@
 """Which contrasts a run is about, and what their rows are called in the picture and the ending."""
 
+from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 from ptilab import text
@@ -15,16 +16,25 @@ from ptilab.x86 import flaws
 
 
 class Theme(NamedTuple):
-    title: str
+    page: str  # the title of the whole report
+    section: str
     sides: tuple[str, str]
     rows: str  # heads the column of names
     result: str  # heads the column of results
 
 
-PTI = Theme("What PTI costs", ("PTI off", "PTI on"), "Machine", "PTI's cost")
-MITIGATIONS = Theme("What the mitigations cost", ("Off", "On"), "Mitigation", "Cost")
-CHANGES = Theme("What changed", ("Before", "After"), "Comparison", "Change")
-VALUES = Theme("What was measured", PTI.sides, "Machine", "Measured")
+PTI = Theme(
+    "What page-table isolation (PTI) costs",
+    "What PTI costs",
+    ("PTI off", "PTI on"),
+    "Machine",
+    "PTI's cost",
+)
+MITIGATIONS = Theme(
+    "What the CPU mitigations cost", "Each one off and on", ("Off", "On"), "Mitigation", "Cost"
+)
+CHANGES = Theme("What changed", "Before and after", ("Before", "After"), "Comparison", "Change")
+VALUES = Theme("Measured", "What was measured", PTI.sides, "Machine", "Measured")
 
 CONFOUNDED = "*"  # after the name of a contrast whose sides differ in more than it says
 
@@ -71,14 +81,18 @@ class Overview:
             found.setdefault(job, []).extend(self._entries(job, subjects, contrasts[host, job]))
         return found
 
-    def label(self, contrast: Contrast) -> str:
+    def entry(self, contrast: Contrast) -> Entry:
+        assert contrast.job is not None
+        return next(each for each in self.entries[contrast.job] if each.contrast is contrast)
+
+    def _label(self, contrast: Contrast) -> str:
         question = contrast.question
         assert question is not None
         name = contrast.title
         if contrast.kind is Kind.PTI_COST:
             name = self._pti_label(contrast, question)
         elif name == f"{contrast.before_label} to {contrast.after_label}":  # the user gave none
-            name = self._mitigation_label(contrast, question) or name
+            name = self._mitigation_label(contrast) or name
         return f"{name} {CONFOUNDED}" if question.confounded else name
 
     def _pti_label(self, cost: Contrast, question: Question) -> str:
@@ -86,20 +100,20 @@ class Overview:
         if (parent := twin_of(cost)) and not subject.facts.pcid:
             name = name.replace(subject.configuration.group, parent)
         if self.theme is MITIGATIONS and question.turns_pti_on and not parent:
-            return self._within("PTI", subject)
-        if self._names_pcid and subject.guest:
+            return "PTI"
+        if parent or (self._names_pcid and subject.guest):
             name += ", PCID" if subject.facts.pcid else ", no PCID"
         return name if self.theme is PTI else f"PTI in {name}"
 
-    def _mitigation_label(self, contrast: Contrast, question: Question) -> str:
+    def _mitigation_label(self, contrast: Contrast) -> str:
         if not (switches := words.turned_on(contrast)):
             return ""
         titles = (flaw.title if (flaw := flaws.find(each)) else each for each in switches)
         name = "All mitigations" if ALL_MITIGATIONS in switches else text.listed(titles)
-        return self._within(name + " on" * (self.theme is CHANGES), question.after[0])
-
-    def _within(self, name: str, subject: Subject) -> str:
-        return f"{name} in {self._targets[subject.label]}" if len(self._targets) > 1 else name
+        if self.theme is MITIGATIONS:
+            return name
+        where = f" in {self._targets[contrast.after_label]}" if len(self._targets) > 1 else ""
+        return f"{name} on{where}"
 
     def _entries(
         self, job: Job, subjects: list[Subject], contrasts: list[Contrast]
@@ -107,22 +121,29 @@ class Overview:
         paired = {one for each in contrasts if each.question for one in each.question.subjects}
         alone = [s for s in subjects if s not in paired and s.configuration.control_of is None]
         host_value = next((each.typical(job) for each in alone if not each.guest), None)
-        entry = partial(Entry, host_value=host_value, place=self._place(subjects[0].host))
-        if self.theme is MITIGATIONS:
-            contrasts = sorted(
-                contrasts, key=lambda each: list(self._targets).index(each.after_label)
-            )
-        for each in contrasts:
-            yield entry(self.label(each), each.before, each.after, each)
+        named = [(self._place(c.host, c.after_label), self._label(c), c) for c in contrasts]
+        uses = Counter((place, label) for place, label, _ in named)
+        for same_place in tables.grouped(named, lambda row: row[0]).values():
+            for place, label, each in same_place:
+                sides = f" ({each.before_label} to {each.after_label})" * (uses[place, label] > 1)
+                yield Entry(label + sides, each.before, each.after, each, host_value, place)
         for subject in sorted(alone, key=lambda subject: not subject.guest):
             values = tuple(subject.values[job].values())
             on = subject.facts.pti if self.theme.sides == PTI.sides else self.theme is MITIGATIONS
             before, after = ((), values) if on else (values, ())
-            yield entry(subject.full_name, before, after, is_host=not subject.guest)
+            place = self._place(subject.host, subject.label)
+            yield Entry(
+                subject.full_name, before, after, None, host_value, place, not subject.guest
+            )
 
-    def _place(self, host: str) -> str:
-        several = len(self._analysis.hosts) > 1
-        return host + " (emulated)" * (host in self._marked) if several else ""
+    def _place(self, host: str, label: str) -> str:
+        """Heads a group of rows: their host, and the machine that mitigations are costed in."""
+        parts = []
+        if len(self._analysis.hosts) > 1:
+            parts.append(host + " (emulated)" * (host in self._marked))
+        if self.theme is MITIGATIONS and len(self._targets) > 1:
+            parts.append(self._targets.get(label, label))
+        return ", ".join(parts)
 
 
 def _theme(contrasts: list[Contrast]) -> Theme:

@@ -33,9 +33,9 @@ class Entry:
     before: tuple[float, ...]
     after: tuple[float, ...]
     contrast: Contrast | None = None
-    is_host: bool = False
     host_value: float | None = None  # to draw behind a guest
-    place: str = ""  # its host, where there are several
+    place: str = ""  # heads the rows that share it, such as their host
+    is_host: bool = False
 
     @property
     def full_label(self) -> str:
@@ -169,7 +169,7 @@ def _span(axis: Axis, ends: Interval) -> Interval:
 def _row(entry: Entry, values: Axis, changes: Axis, more: str) -> Row:
     points = tuple(
         Point(
-            "host" if entry.is_host and entry.contrast is None else style,
+            "host" if entry.is_host else style,
             values.at(typical(side)),
             (ends := _own_interval(side)) and _span(values, ends),
         )

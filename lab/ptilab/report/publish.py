@@ -9,12 +9,14 @@ from ptilab.analysis import gate
 from ptilab.analysis.contrasts import Analysis, analyse
 from ptilab.errors import LabError
 from ptilab.model import Run
-from ptilab.report import budget, data, ending, exposure, markdown, overview, page, terminal
+from ptilab.report import budget, data, ending, exposure, markdown, page, terminal
 from ptilab.report.document import Document
+from ptilab.report.overview import Overview
 from ptilab.report.sections import SECTIONS, left_out
 from ptilab.store.atomic import write_atomically
 
 PAGE = "report.html"
+_MOST_HOSTS = 4  # to name in a warning
 _MORE = "`ptilab report DIR` prints every table of this run folder."
 
 
@@ -79,12 +81,8 @@ def _document(analysis: Analysis) -> Document:
         f"{info.plan.profile} profile",
         *([] if info.plan.name == "default" else [f"plan {info.plan.name}"]),
     ]
-    theme = overview.Overview(analysis).theme
-    title = "What page-table isolation (PTI) costs" if guests else "Measured"
-    if theme in (overview.MITIGATIONS, overview.CHANGES):
-        title = theme.title
     return Document(
-        f"{title} on {where}",
+        f"{Overview(analysis).theme.page} on {where}",
         ", ".join(facts),
         _warnings(analysis),
         tuple(filter(None, (section(analysis) for section in SECTIONS))),
@@ -99,7 +97,8 @@ def _warnings(analysis: Analysis) -> tuple[str, ...]:
         if all(each.on_kvm or not each.guest for each in emulated):
             how = "the host is itself emulated"
         hosts = text.unique(each.host for each in emulated)
-        where = f"on {text.listed(hosts)}" if len(hosts) < len(analysis.hosts) else "run"
+        named = ", ".join(text.first(hosts, _MOST_HOSTS, ""))
+        where = f"on {named}" if len(hosts) < len(analysis.hosts) else "run"
         warnings.append(f"Emulated {where}: {how}. These are not hardware timings.")
     if damaged := len(analysis.run.left_out):
         warnings.append(f"Left out: {text.count(damaged, 'damaged file')} of the run folder.")

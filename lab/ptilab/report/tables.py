@@ -41,6 +41,11 @@ def main(analysis: Analysis, *kinds: Kind) -> list[Contrast]:
     return [each for each in analysis.main if each.kind in kinds and each.question]
 
 
+def on_hardware_if_any(found: list[Contrast]) -> list[Contrast]:
+    """One emulated host among real ones must not give the answer."""
+    return [each for each in found if not each.emulated] or found
+
+
 def panels(analysis: Analysis) -> dict[tuple[str, Job], list[Subject]]:
     """For each host and headline job, who ran it."""
     found: dict[tuple[str, Job], list[Subject]] = defaultdict(list)

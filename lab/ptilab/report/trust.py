@@ -42,7 +42,7 @@ def in_one_line(analysis: Analysis, shown: Sequence[Contrast]) -> str:
         clauses.append("the A/A control FAILED")
     facts = list(map(analysis.host_facts, analysis.hosts))
     if analysis.emulated:
-        clauses.append("emulated")
+        clauses.append("emulated" if all(each.emulated for each in shown) else "partly emulated")
     elif any(each and each.virtual for each in facts):
         clauses.append("virtual host")
     elif all(facts):

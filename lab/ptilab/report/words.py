@@ -100,7 +100,10 @@ def bound(contrast: Contrast) -> str:
 def verdict(contrast: Contrast, more: str = "round") -> Mark:
     """`more` is what an open verdict needs more of."""
     if contrast.verdict is not Verdict.INCONCLUSIVE or bound(contrast):
-        return Mark(bound(contrast) or contrast.verdict, tone(contrast))
+        # Beside "1% faster", a bare "at most 2%" would read as a bound on the gain.
+        gain = is_cost(contrast) and bound(contrast) and contrast.loss(contrast.change or 0) < 0
+        said = bound(contrast) or contrast.verdict
+        return Mark(f"cost {said}" if gain else said, tone(contrast))
     if contrast.withheld or contrast.reason:
         return Mark("no verdict", Tone.OPEN)
     needed = contrast.further_rounds

@@ -31,7 +31,7 @@ def section(analysis: Analysis) -> Section | None:
     blocks += tables.no_verdicts(overview.contrasts)
     if overview.contrasts:
         blocks.append(tables.key(overview.contrasts, plan.margin, plan.until_settled))
-    return Section(overview.theme.title, tuple(blocks))
+    return Section(overview.theme.section, tuple(blocks))
 
 
 def _confounding(overview: Overview) -> Iterator[str]:
