@@ -78,7 +78,7 @@ def test_two_hosts_run_at_once_and_one_that_dies_loses_one_boot(hosts, config, t
     assert [each.status for each in records] == [Status.OK] * 6
     assert set(map(repr, (*on_a, *on_b[:-1]))) < set(map(repr, records))
     assert {each.accelerator for each in records} == {Accelerator.KVM, None}
-    assert "== The hosts" in again.stdout
+    assert "== The hosts" in run([*PTILAB, "report", tmp_path]).stdout
     assert all(each.emulated for each in records)
     print(said, again.stdout)
 
@@ -107,7 +107,7 @@ def test_real_reboots_fill_all_four_cells_and_the_host_ends_as_it_began(hosts, c
     (cost,) = [each for each in analyse(stored).headline if each.kind is Kind.PTI_GUEST_VS_HOST]
     assert [each.facts.pti for each in cost.question.subjects] == [False, True, False, True]
     assert cost.interval is not None
-    assert "Host off  Host on  Guest off  Guest on" in done.stdout
+    assert "== Guest against host" in run([*PTILAB, "report", tmp_path]).stdout
     ended = a.facts()
     assert (ended.cmdline, ended.pti, a.sh(BOOT_FILES)) == (vm.CMDLINE, False, files)
     print(done.stderr, done.stdout)

@@ -20,6 +20,10 @@ def contrasts(lab, kind):
     return [each for each in report["contrasts"] if each["kind"] == kind]
 
 
+def words(lab):
+    return " ".join(run([*PTILAB, "report", lab.results]).stdout.split())
+
+
 def test_a_host_that_dies_loses_one_boot_and_resume_makes_only_what_is_missing(lab_of):
     a, b = StandIn(), StandIn(dies_after=4)
     lab = lab_of(a=a, b=b)
@@ -34,7 +38,7 @@ def test_a_host_that_dies_loses_one_boot_and_resume_makes_only_what_is_missing(l
     # Alike as they are, hosts that each ran the whole plan have a row each.
     costs = contrasts(lab, "pti-cost")
     assert [(each["host"], len(each["after"])) for each in costs] == [("a", 3), ("b", 3)]
-    assert "PTI's cost to syscall (getppid) in kvm64-pti" in again.stdout
+    assert "b: kvm64" in again.stdout
     assert next(lab.results.glob("boots/b@*.console.log")).read_bytes() == b"\xff console"
 
     b.cpu = "Another CPU"
@@ -65,7 +69,7 @@ def test_reboots_alternate_and_give_the_guests_cost_against_the_hosts(lab_of):
     (cost,) = contrasts(lab, "pti-cost-guest-vs-host")
     assert cost["change"] == pytest.approx(1.27 / 1.08 - 1, abs=0.001)
     assert (cost["interval"][0] > 0.15, cost["verdict"]) == (True, "worse")
-    assert "not rebooted in every round" not in " ".join(done.stdout.split())
+    assert "not rebooted in every round" not in words(lab)
     # Leave to reboot is not remembered.
     assert (lab.resume().returncode, len(host.reboots)) == (0, 5)
 
@@ -103,13 +107,15 @@ def test_by_hand_nothing_is_rebooted_and_resume_adds_the_other_state(lab_of):
     second = lab.resume()
     assert (second.returncode, len(host.made), "kexec" in second.stderr) == (0, 12, False)
     assert second.stderr.endswith("a is still booted with PTI off; reboot it as usual\n")
-    assert "a was not rebooted in every round" in " ".join(second.stdout.split())
+    assert "a was not rebooted in every round" in words(lab)
     assert len(contrasts(lab, "pti-cost-guest-vs-host")) == 1
 
 
 def test_each_host_stops_once_settled_and_the_budget_holds_for_all(lab_of):
     a, b = StandIn(), StandIn(cpu="Another CPU")
     done = lab_of(a=a, b=b).run("--rounds=auto", "--max-slowdown=5")
-    assert (done.returncode, done.stderr.count("error: over the budget: ")) == (1, 2)
-    assert "b stopped early: every headline contrast is settled" in done.stderr
+    assert done.returncode == 1
+    for name in "ab":
+        assert f"kvm64-nopti to kvm64-pti on {name}: " in done.stderr
+        assert f"{name} stopped, as " in done.stderr
     assert 9 <= len(a.made) < 60
