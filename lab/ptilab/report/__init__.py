@@ -7,5 +7,7 @@ document that closes a run. `data` and `export` write JSON and CSV, whose keys a
 
 Sections share `names` (jobs, metrics and machines), `words` (changes and verdicts), `tables`
 (tables of contrasts) and `overview` (the rows of the main picture). `picture`, `plots`, `curves`
-and `flames` work out the geometry that the files of `templates/` draw.
+and `flames` work out the geometry that the files of `templates/` draw. `exposure` sets each CPU
+model's flaws against its host's, `breakdown` divides the cost of all mitigations among them, and
+`abbreviation` shortens the names of CPU models with many flags.
 """

@@ -9,7 +9,7 @@ from ptilab.analysis import gate
 from ptilab.analysis.contrasts import Analysis, analyse
 from ptilab.errors import LabError
 from ptilab.model import Run
-from ptilab.report import budget, data, ending, exposure, markdown, page, terminal
+from ptilab.report import abbreviation, budget, data, ending, exposure, markdown, page, terminal
 from ptilab.report.document import Document
 from ptilab.report.overview import Overview
 from ptilab.report.sections import SECTIONS, left_out
@@ -38,13 +38,14 @@ class Report:
     @classmethod
     def of(cls, run: Run) -> Self:
         analysis = analyse(run)
-        return cls(analysis, _document(analysis))
+        return cls(analysis, abbreviation.shortened(_document(analysis), run.info.plan))
 
     def terminal(self, width: int | None = None) -> str:
         return terminal.render(self.document, width)
 
     def ending(self, width: int | None = None) -> str:
-        return terminal.render(ending.document(self.analysis, self.document), width)
+        brief = ending.document(self.analysis, self.document)
+        return terminal.render(abbreviation.shortened(brief, self.analysis.run.info.plan), width)
 
     def markdown(self) -> str:
         return markdown.render(self.document)

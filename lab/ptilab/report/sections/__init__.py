@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from ptilab.analysis.contrasts import Analysis
+from ptilab.report import abbreviation
 from ptilab.report.document import Section
 from ptilab.report.sections import (
     activity,
@@ -45,5 +46,6 @@ SECTIONS: tuple[Callable[[Analysis], Section | None], ...] = (
     published.section,
     machines.section,
     listings.other_metrics,
+    abbreviation.section,
     repeat.section,
 )
