@@ -102,6 +102,13 @@ def test_the_emulators_stand_in_is_not_passed_off_as_the_hosts_cpu():
     assert "host-passthrough (as max) cannot see Retbleed" in flat(ending)
 
 
+def test_with_no_flaw_and_no_cost_there_is_no_table():
+    silent = [
+        replace(arm, facts=replace(arm.facts, vulnerabilities={})) for arm in OLD[:1] + host()
+    ]
+    assert "Cost beside protection" not in Report.of(simulate(silent)).terminal(80)
+
+
 def test_the_json_has_the_least_protected_of_several_hosts():
     one = simulate(NEW)
     other = simulate(showing(NEW, mds=ATTEMPTED), name="lab2")

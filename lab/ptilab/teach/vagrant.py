@@ -5,14 +5,14 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ptilab.model import HOST_PASSTHROUGH, Accelerator, MachineFacts, PtiMode
+from ptilab.model import Accelerator, MachineFacts, PtiMode
 from ptilab.teach import box
 from ptilab.virt import cmdline, cpus
 from ptilab.virt.image import cache
 from ptilab.virt.image.cache import Layer
+from ptilab.x86.settings import LIBVIRT_MODES
 
 _SUFFIXES = {PtiMode.OFF: "nopti", PtiMode.ON: "pti"}
-_MODES = {HOST_PASSTHROUGH: HOST_PASSTHROUGH, cpus.HOST_MODEL: cpus.HOST_MODEL}
 _PORTS = range(20000, 30000)  # below those that Linux hands to outgoing connections
 
 
@@ -49,7 +49,7 @@ def describe(layer: Layer, accelerator: Accelerator, host: MachineFacts) -> Desc
 def machines(accelerator: Accelerator, host: MachineFacts) -> Iterator[VagrantMachine]:
     for declared in cpus.declared():
         cpu, note = cpus.adapt(cpus.parse(declared.name), accelerator, host)
-        mode = "maximum" if cpu.name == cpus.MAXIMUM else _MODES.get(cpu.name, "custom")
+        mode = LIBVIRT_MODES.get(cpu.name, "custom")
         features = dict.fromkeys(cpu.enabled, "require") | dict.fromkeys(cpu.disabled, "disable")
         if features and mode != "custom":
             continue  # vagrant-libvirt takes flags only on a named model

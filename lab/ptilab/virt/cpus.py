@@ -14,7 +14,7 @@ from ptilab.text import listed
 from ptilab.virt import cpu_map
 from ptilab.x86 import flaws, models
 from ptilab.x86.flaws import Vendor
-from ptilab.x86.models import HOST_MODEL as HOST_MODEL
+from ptilab.x86.models import HOST_MODEL
 from ptilab.x86.models import MAXIMUM as MAXIMUM
 from ptilab.x86.models import PCID_FLAGS as PCID_FLAGS
 

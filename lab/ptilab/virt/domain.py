@@ -9,16 +9,15 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from ptilab import process
-from ptilab.model import HOST_PASSTHROUGH, Accelerator, CpuModel
-from ptilab.virt.cpus import HOST_MODEL, MAXIMUM
+from ptilab.model import Accelerator, CpuModel
 from ptilab.virt.pinning import Pinning
 from ptilab.virt.topology import written
+from ptilab.x86.settings import LIBVIRT_MODES
 
 AGENT_PORT = "ptilab.agent"
 
 _QEMU_NAMESPACE = "http://libvirt.org/schemas/domain/qemu/1.0"
 _FIRST_SLOT = 2  # after the host bridge and a display adapter
-_MODES = {HOST_PASSTHROUGH: "host-passthrough", HOST_MODEL: "host-model", MAXIMUM: "maximum"}
 
 
 @dataclass(frozen=True)
@@ -79,8 +78,8 @@ def template(cpu: CpuModel, accelerator: Accelerator) -> str:
 
 
 def _cpu_options(cpu: CpuModel) -> list[str]:
-    if cpu.name in _MODES:
-        options = [f"mode={_MODES[cpu.name]}"]
+    if cpu.name in LIBVIRT_MODES:
+        options = [f"mode={LIBVIRT_MODES[cpu.name]}"]
     else:
         options = [f"model={cpu.name}", "model.fallback=forbid"]
     # secure=on would add mitigation flags to the model. check=none lets QEMU drop what the host

@@ -32,9 +32,6 @@ LEVELS = {
     "x86-64-v4": "avx512bw avx512cd avx512dq avx512f avx512vl",
 }
 
-# Linux spares some old and small Intel CPUs from PTI by their model number.
-_MAY_BE_SPARED = ("486", "pentium", "n270", "Snowridge", "KnightsMill")
-
 # The firmware, the microcode or the host's kernel may turn these off.
 _OFTEN_OFF = frozenset(
     {"hle", "rtm", "taa-no", "mpx", "la57", "pku", "xsaves", "erms", "fsrm", "vme", "perfctr_core"}
@@ -78,6 +75,11 @@ class NamedModel:
     flags: frozenset[str]
     base: str  # its own name, or for a version or level the nearest model that libvirt 9 can name
     qemu: float = 0  # the first release that has it, if that is later than 7.2
+
+    @property
+    def immune_to_meltdown(self) -> bool:
+        """A generic model takes its vendor from the host, so it may not be."""
+        return self.vendor not in ("", VENDORS["Intel"]) or "rdctl-no" in self.flags
 
     @property
     def series(self) -> str:
@@ -191,18 +193,3 @@ def spelt_out(cpu: CpuModel) -> CpuModel:
         (*(flag for flag in own.enabled if flag not in asked), *cpu.enabled),
         (*(flag for flag in own.disabled if flag not in asked), *cpu.disabled),
     )
-
-
-@dataclass(frozen=True, slots=True)
-class Traits:
-    pcid: bool  # every model has both PCID and INVPCID, or neither
-    needs_pti: bool | None  # None: a generic model, which takes the host's vendor under KVM
-
-
-def traits_of(name: str) -> Traits | None:
-    model = nearest(name)
-    if model is None:
-        return None
-    needs_pti = model.vendor == VENDORS["Intel"] and "rdctl-no" not in model.flags
-    unclear = not model.vendor or model.base in _MAY_BE_SPARED
-    return Traits("pcid" in model.flags, None if unclear else needs_pti)

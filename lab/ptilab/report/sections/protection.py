@@ -40,6 +40,7 @@ def section(analysis: Analysis) -> Section | None:
         for start in range(0, len(models), _MOST_COLUMNS):
             found.append(_table(analysis, models[start : start + _MOST_COLUMNS], models, listing))
         foreign += [m.name for m in models if facts and not exposure.is_comparable(m.guest, facts)]
+    found = [table for table in found if table.rows]
     if not found:
         return None
     cells = {cell for table in found for row in table.rows for cell in row}

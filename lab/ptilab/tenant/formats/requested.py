@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from ptilab.model import CpuModel
 from ptilab.tenant.evidence import Basis, Clue, Topic
 from ptilab.x86.identity import sounds_immune
-from ptilab.x86.models import HOST_MODELS, flag_name, traits_of
+from ptilab.x86.models import HOST_MODELS, flag_name, nearest
 from ptilab.x86.settings import Platform
 
 QEMU_DEFAULT = "qemu64"
@@ -51,8 +51,8 @@ def undecided(why: str) -> list[Clue]:
 def cpu_clues(model: str | None, flags: Flags, *, by_default: bool = False) -> Iterator[Clue]:
     """`model` is None where a fragment shows flags alone."""
     name = (model or "")[:60]
-    traits = traits_of(name)
-    if traits:
+    known = nearest(name)
+    if known:
         origin = f"the default model, {name}," if by_default else f"the model {name}"
     elif name.lower() in HOST_MODELS:
         origin = f"{name} gives whatever the host has"
@@ -67,24 +67,25 @@ def cpu_clues(model: str | None, flags: Flags, *, by_default: bool = False) -> I
             value, why = flags[flag], f"{flag} is turned {'on' if flags[flag] else 'off'} by name"
         elif flag in flags:
             value, why = None, f"{flag} is given only if the host has it"
-        elif traits:
-            value, why = traits.pcid, f"{origin} {'has' if traits.pcid else 'lacks'} it"
+        elif known:
+            value = flag in known.flags
+            why = f"{origin} {'has' if value else 'lacks'} it"
         else:
             value, why = None, origin
         yield Clue(topic, value, why, Basis.ASKED)
 
-    needs = traits.needs_pti if traits else None
+    needs: bool | None
     if flags.get("rdctl-no") and flags.get("arch-capabilities") is not False:
         needs, why = False, "rdctl-no tells the guest that the CPU is immune"
-    elif traits is None:
-        why = origin
-    elif needs is not False:
+    elif known is None:
+        needs, why = None, origin
+    elif not known.immune_to_meltdown:
         # Under KVM a guest takes its host's vendor, whatever the model.
         needs, why = None, f"{origin} gets PTI on an Intel host, and none on an AMD host"
     elif False in (flags.get("rdctl-no"), flags.get("arch-capabilities")):
         needs, why = None, f"{origin} is immune, but the flag that says so is turned off"
     else:
-        why = f"{origin} is immune to Meltdown"
+        needs, why = False, f"{origin} is immune to Meltdown"
     yield Clue(Topic.NEEDS_PTI, needs, why, Basis.ASKED)
     if needs is None and sounds_immune(name):
         yield Clue(Topic.IMMUNE_HOST, True, f"it runs the model {name}", Basis.ASKED)
