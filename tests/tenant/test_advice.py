@@ -196,6 +196,7 @@ def test_flaws_that_no_kernel_reported_are_said_to_be_worked_out():
 def test_the_host_decides_what_to_ask_for():
     assert "+rdctl-no,+mds-no,+arch-capabilities" in advice(GENERIC, on=grepped(NEW_HOST_FLAWS))
     assert "<cpu mode='host-model'/>" in advice(GENERIC, on=grepped(CASCADE_LAKE_FLAWS))
+    assert "On host: mmio_stale_data: Mit" in advice(GENERIC, on=grepped(CASCADE_LAKE_FLAWS))
     skylake = cpuinfo(HASWELL) + grepped({"retbleed": "Mitigation: IBRS"})
     assert "a CPU model of its host's generation" in advice(skylake, on=grepped(NEW_HOST_FLAWS))
     assert "update the host's microcode" in advice(GENERIC, on=grepped(KVM64_FLAWS))

@@ -122,6 +122,20 @@ def test_two_listings_that_disagree_give_no_state():
     assert found["conflicts"][0].startswith("retbleed: ")
 
 
+def test_the_checkers_heading_names_the_kernel_and_the_cpu():
+    heading = "Kernel is Linux 6.1.0-18 #1 SMP\nCPU is AMD EPYC\n* Count of LFENCE in kernel: YES\n"
+    found = checked(heading + checker(CVE_2018_3639=("NO", "Vulnerable", "VULNERABLE  (SSBD)")))
+    assert "Kernel:   6.1.0-18" in found["advice"]
+    assert "-cpu MODEL,+virt-ssbd" in found["advice"]
+    assert ("+ssbd" in found["advice"], found["notes"]) == (False, [])
+
+
+def test_the_checker_gives_way_to_the_files_themselves():
+    report = checker(CVE_2018_12126=("YES", "Mitigation: Clear CPU buffers", "NOT VULNERABLE  ()"))
+    found = checked(report + grepped({"mds": "Mitigation: Clear CPU buffers; SMT vulnerable"}))
+    assert (found["flaws"]["mds"]["state"], found["conflicts"]) == ("partly", [])
+
+
 def test_the_checkers_report_gives_the_kernels_texts():
     report = checker(
         CVE_2017_5754=("YES", "Not affected", "NOT VULNERABLE  (your CPU vendor reported it)"),

@@ -75,6 +75,7 @@ def assess(machine: Description, beside: Beside) -> Assessment:
         or beside.vendor
         or (Vendor.INTEL if machine.flag(Topic.NEEDS_PTI) else None)
         or Vendor.of(asked.vendor if asked else "")
+        or identity.vendor_in(machine.name(Topic.CPU_NAME) or "")
     )
     situation = Situation(
         machine.flaws,

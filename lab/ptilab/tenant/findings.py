@@ -146,17 +146,16 @@ def _flaw_blocks(found: Assessment) -> Iterator[str]:
     stated = found.having(*OPEN, State.UNKNOWN, State.MITIGATED)
     quoted = [name for name in stated if name not in {*shown, *plain_enough}]
     groups = {
-        "Mitigated": [name for name in plain_enough if name not in shown],
-        "Not affected": found.having(State.NOT_AFFECTED),
-        "Not listed": found.unlisted if flaws and found.machine.flag(Topic.X86) is None else [],
+        "Mitigated": titles(name for name in plain_enough if name not in shown),
+        "Not affected": titles(found.having(State.NOT_AFFECTED)),
     }
-    reason = {
-        "Not listed": ". The kernel is too old to mitigate these, or the input is only a part."
-    }
+    if flaws and found.unlisted and found.machine.flag(Topic.X86) is not False:
+        why = "The kernel is too old to mitigate these, or the input is only a part."
+        groups["Not listed"] = f"{titles(found.unlisted)}. {why}"
     yield _block(
         "Other flaws:" if shown else "Flaws, as its kernel reports them:",
         [(row(name).title, flaws[name]) for name in quoted]
-        + [(key, titles(names) + reason.get(key, "")) for key, names in groups.items() if names],
+        + [(label, text) for label, text in groups.items() if text],
     )
 
 

@@ -1,7 +1,7 @@
 """Reads descriptions of a machine, and weighs all that they say into one answer for each topic."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ptilab.errors import InputError
@@ -227,26 +227,26 @@ def _settle(clues: Iterable[tuple[Reading, Clue]]) -> tuple[Clue, str]:
     return winner, f"{topic}: {sides}. {_way_out(best, rival, reading.source != other.source)}"
 
 
-def _flaws(readings: Sequence[Reading]) -> tuple[dict[str, str], Iterator[str]]:
-    first: dict[str, tuple[Reading, str]] = {}
-    disputed: dict[tuple[Reading, Reading], list[str]] = defaultdict(list)
-    flaws = {}
+def _flaws(readings: Sequence[Reading]) -> tuple[dict[str, str], list[str]]:
+    """The text for each flaw, and the conflict over them if there is one."""
+    said: dict[str, list[tuple[Reading, str]]] = defaultdict(list)
     # The checker cuts some texts short, so it gives way to the files themselves.
     for reading in sorted(readings, key=lambda each: each.format == checker.NAME):
         for name, text in reading.flaws:
-            earlier, flaws[name] = first.setdefault(name, (reading, text))
-            gives_way = reading.format == checker.NAME != earlier.format
-            if not gives_way and protection.state(name, text) != protection.state(
-                name, flaws[name]
-            ):
-                disputed[earlier, reading].append(name)
-    flaws |= {name: f"Unknown: {_DISAGREE}" for names in disputed.values() for name in names}
-    conflicts = (
-        f"{listed(names)}: {' and '.join(_names(*pair))} give different states. "
-        + _two_machines(pair[0].source != pair[1].source)
-        for pair, names in list(disputed.items())[:1]
-    )
-    return flaws, conflicts
+            if not said[name] or said[name][0][0].format == reading.format:
+                said[name].append((reading, text))
+    flaws, disputed = {}, {}
+    for name, ((first, text), *others) in said.items():
+        state = protection.state(name, text)
+        rival = next((r for r, other in others if protection.state(name, other) != state), None)
+        flaws[name] = f"Unknown: {_DISAGREE}" if rival else text
+        if rival:
+            disputed[name] = (first, rival)
+    if not disputed:
+        return flaws, []
+    one, other = next(iter(disputed.values()))
+    sides = f"{' and '.join(_names(one, other))} give different states"
+    return flaws, [f"{listed(disputed)}: {sides}. {_two_machines(one.source != other.source)}"]
 
 
 def _names(one: Reading, other: Reading) -> tuple[str, str]:

@@ -133,6 +133,9 @@ def _evidence(found: Assessment, requests: Sequence[Request]) -> Iterator[str]:
         "Kernel:": [machine.name(Topic.KERNEL) or "(add the output of `uname -r`)"],
         "Flaws:": [f"{name}: {machine.flaws[name]}" for name in names if name in machine.flaws],
     }
+    if not found.beside.worked_out:
+        differing = (*found.beside.hidden, *found.beside.needless)
+        rows["On host:"] = [f"{name}: {found.beside.host[name]}" for name in differing]
     if machine.flag(Topic.WINDOWS):
         del rows["Kernel:"]
     for label, lines in rows.items():

@@ -1,9 +1,12 @@
 """Prose for a terminal."""
 
+import re
 import textwrap
 from dataclasses import dataclass
 
 _WIDTH = 80
+_COMMAND = re.compile(r"`[^`]{1,70}`")
+_NO_BREAK = "\u00a0"
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,12 +20,12 @@ class Paragraph:
 
 
 def wrap(text: str, first: str = "", rest: str = "", width: int = _WIDTH) -> str:
-    """Flags, paths and model names stay whole, so that they can be copied."""
+    """Commands, flags, paths and model names stay whole, so that they can be copied."""
     return textwrap.fill(
-        text,
+        _COMMAND.sub(lambda command: command[0].replace(" ", _NO_BREAK), text),
         width,
         initial_indent=first,
         subsequent_indent=rest,
         break_long_words=False,
         break_on_hyphens=False,
-    )
+    ).replace(_NO_BREAK, " ")

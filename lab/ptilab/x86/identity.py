@@ -32,6 +32,11 @@ def is_generic(name: str) -> bool:
     return name.startswith(tuple(_GENERIC_NAMES))
 
 
+def vendor_in(name: str) -> Vendor | None:
+    """A guess, as a named model keeps its name on the other vendor's host."""
+    return next((each for each in Vendor if each.name in name.upper()), None)
+
+
 def sounds_immune(name: str) -> bool:
     """To Meltdown; for the name of a CPU or of a model."""
     return _IMMUNE_NAME.search(name) is not None

@@ -53,7 +53,8 @@ def read(text: str) -> Iterator[Reading]:
     is_lscpu = bool(values & {"Little Endian", "Big Endian", "32-bit, 64-bit"}) or (
         "architecture" in labels and not labels.isdisjoint({"cpu(s)", "vendor id", "model name"})
     )
-    name = "lscpu" if is_lscpu else "/proc/cpuinfo" if is_cpuinfo else "CPU flags"
+    has_flaws = any(label.startswith("vulnerabilit") and "/" not in label for label in labels)
+    name = "lscpu" if is_lscpu or has_flaws else "/proc/cpuinfo" if is_cpuinfo else "CPU flags"
 
     is_x86 = any("fpu" in found.flags and "sse2" in found.flags for found in lists)
     if not is_x86 and (labels & _FOREIGN_LABELS or any(_is_foreign(*each) for each in fields)):
@@ -70,7 +71,7 @@ def read(text: str) -> Iterator[Reading]:
         yield Reading(name, (*clues, *described))
     elif lists:
         yield Reading(name, fault="the CPU flags are cut off before the place of pcid")
-    elif any(label.startswith("vulnerabilit") and "/" not in label for label in labels):
+    elif has_flaws:
         yield Reading("lscpu", described, aside=True)  # pasted for its flaws, without its flags
     elif is_lscpu and any("l2" in label or "numa" in label for label in labels):
         note = "This lscpu shows no flags; old versions print none."

@@ -18,7 +18,7 @@ _RELEASE = re.compile(
     r"(\d{1,3}\.\d[\w.+~-]{0,60})"
 )
 _CLOCK = re.compile(r"Switch(?:ed|ing) to clocksource ([\w-]{1,40})")
-_LOG_LINE = re.compile(r"\[ *\d+\.\d{6}\] |Linux version \d| kernel: ")
+_LOG_LINE = re.compile(r"\[ *\d+\.\d{6}\] |Linux version \d|:\d\d\S{0,20} \S{1,64} kernel: ")
 _ISOLATION = r"(?:Kernel/User )?page tables isolation: "
 _PTI_ON = Clue(Topic.PTI, True, "the kernel's log says that it is on")
 _MESSAGES = {
