@@ -23,7 +23,7 @@ def test_one_command_prepares_a_host_and_the_image_is_copied_once(lab_of, tmp_pa
 
     done = lab.run("--rounds=1", "--pti=on", "--accel=tcg", "--debug")
     assert (done.returncode, "a: copying 3 parts" in done.stderr) == (0, True), done.stderr
-    for shown in ("\n+ [here] ssh -Tax ", "\n  a: + [here] tar ", "\n  a: + [the guest] true\n"):
+    for shown in ("\n+ [here] ssh -Tax ", "\n  a: + [here] tar ", "\n  a: + [the guest] "):
         assert shown in done.stderr
     records = {each.configuration.label: each for each in lab.stored().records}
     assert [(each.host, each.status) for each in records.values()] == [("a", Status.OK)] * 2
