@@ -50,7 +50,7 @@ def test_the_table_sets_each_model_against_the_host():
     assert row(text, "Retbleed", "cannot see", "mitigated", "mitigated")
     assert row(text, "MDS", "exposed", "mitigated", "mitigated")
     assert re.search(r"cost of PTI +(9\.\d|10\.\d)% slower +(49|50)\.\d% slower", text)
-    assert row(text, "System call: against the best", "1.00x", "1.36x")
+    assert row(text, "System call", "1.00x", "1.36x")
     assert (
         "kvm64 ran faster than Skylake-Server but is less protected (Retbleed and MDS), and "
         "cannot see Retbleed, which the host reports."

@@ -47,7 +47,7 @@ def section(analysis: Analysis) -> Section | None:
     key = ["Each state is what that machine's own kernel reports."]
     key += [meaning for mark, meaning in _MEANINGS.items() if mark in cells]
     if any(len(table.columns) > 3 for table in found):
-        key.append("Against the best: typical times, as multiples of the fastest model's.")
+        key.append("A job's own row has typical times, as multiples of the fastest model's.")
     if foreign:
         key.append(
             f"The emulator gave {text.listed(foreign)} another vendor than the host's, so the "
@@ -81,18 +81,19 @@ def _cost_rows(
     pti = [
         c for c in tables.main(analysis, Kind.PTI_COST) if c.question and c.question.turns_pti_on
     ]
-    what, costs = ("all mitigations", totals) if totals else ("PTI", pti)
+    what, costs = ("mitigations", totals) if totals else ("PTI", pti)
     paid = {(each.question.after[0], each.job): each for each in costs if each.question}
     for job in dict.fromkeys(job for guest in guests for job in guest.values if job.headline):
-        found = [paid.get((each, job)) for each in guests]
-        if any(found):
-            cells = (words.outcome(c, margin, short=True) if c else text.NOTHING for c in found)
-            yield f"{names.job(job)}: cost of {what}", *cells, ""
-        times = exposure.times(among, job)
+        label, times = f"{names.job(job)}:", exposure.times(among, job)
         if len(times) > 1:
             best = min(times.values())
             ratios = (f"{times[g] / best:#.3g}x" if g in times else text.NOTHING for g in guests)
-            yield f"{names.job(job)}: against the best", *ratios, ""
+            yield names.job(job), *ratios, ""
+            label = "-"
+        found = [paid.get((each, job)) for each in guests]
+        if any(found):
+            cells = (words.outcome(c, margin, short=True) if c else text.NOTHING for c in found)
+            yield f"{label} cost of {what}", *cells, ""
 
 
 def _flaw_rows(models: Sequence[Exposure], host: Listing) -> Iterator[tuple[Cell, ...]]:
