@@ -156,6 +156,12 @@ def test_two_comparisons_of_one_title_keep_a_row_each():
     ]
 
 
+def test_too_few_rounds_are_not_passed_off_as_no_difference():
+    arms = [model(name, cost)[1] for name, cost in (("a", 0.0), ("b", 15.0))]
+    run = simulate(arms, 1, {"comparisons": (Comparison("x", "a-pti", "b-pti"),)})
+    assert "1 of 1 job cannot be settled yet." in rows(run)
+
+
 def test_a_twin_alone_is_not_passed_off_as_its_model():
     assert "Haswell, no PCID" in rows(simulate(twin("Haswell", 0.1)))
 

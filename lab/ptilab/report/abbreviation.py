@@ -16,7 +16,7 @@ _LONGEST = 40  # characters; two such names fill a terminal
 def _short_names(plan: Plan) -> dict[str, str]:
     """By each long model's full spelling."""
     models = dict.fromkeys(each.cpu for each in plan.configurations if not each.twin_of)
-    long = (cpu for cpu in models if cpu and len(str(cpu)) > _LONGEST)
+    long = (cpu for cpu in models if cpu and str(cpu) != cpu.name and len(str(cpu)) > _LONGEST)
     return {
         str(cpu): f"{name}+flags{number if alike[1:] else ''}"
         for name, alike in tables.grouped(long, lambda cpu: cpu.name).items()

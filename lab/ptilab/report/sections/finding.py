@@ -81,6 +81,8 @@ def _changes(changes: Sequence[Contrast], *, as_costs: bool = False) -> str:
     shown = (Verdict.WORSE,) if as_costs else (Verdict.WORSE, Verdict.BETTER)
     rest = [its for its in groups if not any(each.verdict in shown for each in its)]
     count, unsettled = len(groups) - len(rest), sum(any(map(words.is_open, its)) for its in rest)
+    if unsettled and not count:
+        return f"{unsettled} of {text.count(len(groups), noun)} cannot be settled yet."
     which = f"{count} of {text.count(len(groups), noun)}" if count else f"No {noun}"
     what = f"show{'s' * (count < 2)} a {'cost' if as_costs else 'difference'}"
     return f"{which} {what}{f', with {unsettled} not settled' if unsettled else ''}."

@@ -47,6 +47,7 @@ def _unfinished(analysis: Analysis) -> Iterator[str]:
     labels = {each.label for each in plan.configurations} - _needless(analysis)
     due = {boot for host in run.info.every_host for boot in _due(run, host, labels)}
     done = {(b.host, b.round, b.configuration.label) for b in run.records}
+    done = {boot for boot in done if boot[2] in labels}
     planned, recorded = len(due | done), len(done)
     if planned > recorded + len(run.left_out):
         waits = "waits for the host's reboot, " * plan.varies_host
