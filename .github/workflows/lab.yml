@@ -5,15 +5,9 @@ name: Lab on KVM
 on:
   workflow_dispatch:
     inputs:
-      cpu-model:
-        description: CPU models, with commas between them
-        default: kvm64,Haswell,host
-      rounds:
-        description: Rounds of boots (a number, or auto)
-        default: "6"
       options:
-        description: More options, such as --max-slowdown 5 --must-settle
-        default: ""
+        description: The lab's options, without quotes, such as --plan=mitigations or --max-slowdown=5
+        default: --cpu-model=kvm64,Haswell,host
 
 permissions:
   contents: read
@@ -50,17 +44,14 @@ jobs:
       - name: Check the runner
         run: .venv/bin/ptilab doctor --accel kvm
 
-      # The inputs pass through the environment, so the shell never runs them as code.
+      # The input passes through the environment, so the shell never runs it as code.
       - name: Measure
         timeout-minutes: 270 # leaves time to keep what was measured
         env:
-          CPU_MODEL: ${{ inputs.cpu-model }}
-          ROUNDS: ${{ inputs.rounds }}
           OPTIONS: ${{ inputs.options }}
         run: |
           read -ra options <<< "$OPTIONS"
-          scripts/lab --accel=kvm --results="$RESULTS" --junitxml=results/junit.xml \
-            --cpu-model="$CPU_MODEL" --rounds="$ROUNDS" "${options[@]}"
+          scripts/lab --accel=kvm --results="$RESULTS" --junitxml=results/junit.xml "${options[@]}"
 
       # The run folder is made once the image is whole. The rest also follows a failed gate.
       - name: Save the guest image

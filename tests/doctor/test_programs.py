@@ -160,7 +160,8 @@ def test_refused_namespaces_are_an_error_traced_to_its_setting(
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
     break_program("unshare", "write failed /proc/self/uid_map: Operation not permitted")
     make_host(root, {"etc/subuid": "1000:1:1", "etc/subgid": "1000:1:1", **files})
-    found = finding(root, "namespaces")
+    assert finding(root, "namespaces", image_cached=True, host_turn=False).severity == "warning"
+    found = finding(root, "namespaces", image_cached=True)
     assert found.severity == "error"
     assert found.message.endswith("uid_map: Operation not permitted")
     assert fix in found.fix

@@ -47,6 +47,7 @@ def examine(
     wanted: Accelerator | None = None,
     *,
     image_cached: bool = False,
+    host_turn: bool = True,
     guest_memory_mib: int = 2048,
     vcpus: int | None = None,
     cpus: Collection[int] = (),
@@ -66,7 +67,9 @@ def examine(
         cpu.virtual(facts),
         cpu.pcid(facts, choice),
         cpu.meltdown(facts),
-        *trials.examine(system, choice.accelerator, uri, image_cached=image_cached),
+        *trials.examine(
+            system, choice.accelerator, uri, image_cached=image_cached, host_turn=host_turn
+        ),
         room.disk(paths.cache_dir(), image_cached=image_cached),
         *room.direct_reads(paths.cache_dir()),
         room.memory(system, guest_memory_mib, pins.memory_nodes),

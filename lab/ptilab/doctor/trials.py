@@ -36,7 +36,7 @@ _NAMESPACE_SETTINGS = (
 
 
 def examine(
-    system: System, accelerator: Accelerator, uri: str, *, image_cached: bool
+    system: System, accelerator: Accelerator, uri: str, *, image_cached: bool, host_turn: bool
 ) -> list[Finding]:
     """A program is tried only when those that it needs are there, so each fault is told once."""
     # With the image in the cache nothing is built, so what only building needs can wait.
@@ -44,7 +44,7 @@ def examine(
     to_run = list(programs.missing_to_run(system)) or [
         *(list(_libvirt_account(system, uri)) or _qemu(system, uri)),
         *_virt_install(system, accelerator),
-        *_sandbox(system, building),
+        *_sandbox(system, Severity.ERROR if host_turn else building),
     ]
     to_build = list(programs.missing_to_build(system, building)) or [*_keyring(system, building)]
     if os.geteuid():

@@ -143,7 +143,7 @@ def _listen(stream: IO[bytes], requests: "queue.SimpleQueue[bytes]") -> None:
 
 
 def _examined(wanted: Accelerator | None, uri: str) -> Host:
-    diagnosis = examine(wanted, image_cached=True, uri=uri)
+    diagnosis = examine(wanted, image_cached=True, host_turn=False, uri=uri)
     diagnosis.refuse_errors()
     # What is left under this topic is what building an image needs, and none is built here.
     findings = tuple(each for each in diagnosis.host.findings if each.topic != "programs")

@@ -255,6 +255,7 @@ def opened(
     diagnosis = examine(
         wanted,
         image_cached=cached,
+        host_turn=any(each.cpu is None for each in plan.configurations),
         guest_memory_mib=max((each.memory_mib for each in plan.configurations), default=2048),
         vcpus=max((each.vcpus for each in plan.configurations), default=1),
         cpus=plan.cpus,
