@@ -19,6 +19,7 @@ PLAIN = frozenset({"fpu"})
         ("mds", "Mitigation: Clear CPU buffers; SMT vulnerable", {}, Who.OWNER, "nosmt"),
         ("retbleed", "Vulnerable", GUEST | {"flags": PLAIN}, Who.MODEL, "add spec-ctrl"),
         ("retbleed", "Vulnerable", GUEST | {"flags": {"ibrs"}}, Who.OWNER, "retbleed=off"),
+        ("retbleed", "Vulnerable", {"arguments": {"nospectre_v2"}}, Who.OWNER, "nospectre_v2"),
         ("retbleed", "Vulnerable", GUEST | {"vendor": AMD, "flags": PLAIN}, Who.OWNER, "kernel"),
         ("spec_store_bypass", "Vulnerable", GUEST | {"vendor": AMD}, Who.MODEL, "virt-ssbd"),
         ("spectre_v2", "Mitigation: IBRS; BHI: Vulnerable", GUEST, Who.OWNER, "for BHI"),

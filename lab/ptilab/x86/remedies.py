@@ -90,7 +90,8 @@ def to_close(name: str, machine: Situation) -> Remedy:
                 return Remedy(remedy.who, f"for {part.title}, {remedy.how}", remedy.flags)
     if flaw.hosts_only and machine.guest:
         return Remedy(Who.NOBODY, "it matters only if this guest runs guests of its own")
-    off = [word for word in (ALL_OFF, *flaw.arguments[:1]) if word in machine.arguments]
+    others = (each.arguments[0] for each in FLAWS if name in each.also_changes)
+    off = [word for word in (ALL_OFF, *flaw.arguments[:1], *others) if word in machine.arguments]
     if off and not protection.is_on(name, text):
         return Remedy(Who.OWNER, f"boot without {off[0]}")
     if not flaw.arguments or _lacks_support(flaw, text, machine):
@@ -98,7 +99,7 @@ def to_close(name: str, machine: Situation) -> Remedy:
     hints = (how for pattern, how in _OWNERS_HINTS if re.search(pattern, text))
     default = f"remove {flaw.arguments[0]} or {ALL_OFF}, or update the kernel"
     if machine.arguments:
-        default = "boot a kernel that is built with this mitigation"
+        default = "update the kernel, or remove any argument that turns this off"
     return Remedy(Who.OWNER, next(hints, default))
 
 
