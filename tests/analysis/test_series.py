@@ -28,6 +28,12 @@ def test_a_machine_that_warms_up_gets_a_figure_and_a_reason_but_no_verdict():
     assert (judged.outcome, found.withheld in judged.lines[0]) == ("not shown", True)
 
 
+def test_the_bound_of_a_drifting_series_is_not_welchs():
+    found = contrast(warming(range(20)), warming(range(20), step=2))
+    assert (found.verdict, found.withheld) == ("inconclusive", "")
+    assert found.bound > 2 * found.interval[1]
+
+
 def test_a_change_far_beyond_the_drift_keeps_its_verdict():
     found = contrast(warming(range(20)), warming(range(20, 40), step=200))
     assert (found.verdict, found.withheld) == ("worse", "")

@@ -6,8 +6,9 @@ import pytest
 
 from ptilab.analysis.contrasts import analyse
 from ptilab.analysis.stopping import extended, open_jobs
-from ptilab.model import Stage
-from tests.analysis.runs import fio, host, model, simulate, syscall
+from ptilab.model import Accelerator, Run, Stage
+from ptilab.store.merge import merge
+from tests.analysis.runs import fio, host, model, simulate, store, syscall
 
 AUTO = {"until_settled": True}
 
@@ -113,3 +114,15 @@ def test_a_run_whose_looks_are_not_on_record_keeps_the_confidence_sequence():
     low, high = cost(unrecorded).interval
     assert low < cost(run).interval[0] < cost(run).interval[1] < high
     assert cost(extended_after(4, unrecorded, until_settled=False)).interval == (low, high)
+
+
+@pytest.mark.parametrize(("other", "stages"), [("lab2", (Stage(True),)), ("lab1", ())])
+def test_a_merge_keeps_the_looks_unless_it_joins_one_hosts_rounds(other, stages, tmp_path):
+    def stored(name, boot_id):
+        run = simulate(model("kvm64"), 4, AUTO, name=name)
+        where = replace(run.info.host, name=name, accelerator=Accelerator.KVM)
+        boots = (replace(each, facts=replace(each.facts, boot_id=boot_id)) for each in run.records)
+        return store(Run(replace(run.info, host=where), tuple(boots)), tmp_path / boot_id)
+
+    merged, _ = merge([stored("lab1", "a"), stored(other, "b")], tmp_path / "merged")
+    assert merged.info.stages == stages

@@ -48,6 +48,10 @@ class Samples:
         """It is of its job's main metric, even if it gets no headline verdict."""
         return self.job.headline if self.job else self.headline
 
+    def loss(self, change: float) -> float:
+        """A change, signed so that more is worse."""
+        return change if self.better is Direction.LOWER else -change
+
 
 @dataclass(frozen=True, kw_only=True)
 class Contrast(Samples):
@@ -56,20 +60,10 @@ class Contrast(Samples):
     verdict_interval: Interval | None = None  # for a headline contrast, widened for the family
     verdict: Verdict = Verdict.INCONCLUSIVE
     further_rounds: int | None = None  # of an inconclusive one, where that can be estimated
+    bound: float | None = None  # the largest loss that the data allow, at 95%
     answered: bool = False  # it has a verdict, or is known within the margin either way
     withheld: str = ""  # why there is no verdict, although the interval would give one
     looks: tuple[Look, ...] = field(default=(), repr=False, compare=False)
-
-    @property
-    def bound(self) -> float | None:
-        """The largest loss that the 95% interval allows."""
-        if self.interval is None or self.withheld:
-            return None
-        return max(map(self.loss, self.interval))
-
-    def loss(self, change: float) -> float:
-        """A change, signed so that more is worse."""
-        return change if self.better is Direction.LOWER else -change
 
 
 @dataclass(frozen=True)
@@ -147,17 +141,13 @@ def unpaired(samples: Sequence[Samples], margin: float = DEFAULT_MARGIN) -> tupl
             plain[index], widened[index] = History.single(look), History(look, (wide,), ALPHA)
     both = zip(_judge(samples, plain, margin), _judge(samples, widened, margin), strict=True)
     return tuple(
-        replace(careful, withheld=reasons[index], further_rounds=None)
+        replace(careful, withheld=reasons[index], further_rounds=None, bound=None)
         if careful.verdict is Verdict.INCONCLUSIVE
         and trusting.verdict is not Verdict.INCONCLUSIVE
         and careful.looks != trusting.looks
         else careful
         for index, (trusting, careful) in enumerate(both)
     )
-
-
-def family_size(samples: Sequence[Samples]) -> int:
-    return sum(each.headline and not each.reason for each in samples)
 
 
 def _history(samples: Samples, stages: Sequence[Stage], alpha: float, ended: bool) -> History:
@@ -189,6 +179,8 @@ def _judge(
 def _judged(samples: Samples, history: History, rule: Rule) -> Contrast:
     verdict, verdict_interval = rule.conclusion(history, samples.better)
     settled = verdict is not Verdict.INCONCLUSIVE
+    latest = history.looks[-1] if history.looks else history.shown  # widened, if in doubt
+    allowed = latest.estimate.interval(history.shown.alpha)
     return Contrast(
         **vars(samples),
         change=intervals.as_change(history.shown.estimate.mean),
@@ -196,6 +188,7 @@ def _judged(samples: Samples, history: History, rule: Rule) -> Contrast:
         verdict_interval=verdict_interval,
         verdict=verdict,
         further_rounds=None if settled else rule.further_rounds(history),
+        bound=max(map(samples.loss, allowed)) if allowed else None,
         answered=settled or any(map(rule.precise, history.looks)),
         looks=history.looks,
     )

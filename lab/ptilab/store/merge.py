@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ptilab import __version__
 from ptilab.errors import InputError
-from ptilab.model import Host, Plan, RunInfo
+from ptilab.model import Host, Plan, RunInfo, Stage
 from ptilab.store import fingerprint, folder
 from ptilab.store.folder import RunFolder
 
@@ -32,8 +32,19 @@ def merge(paths: Sequence[Path], target: Path) -> tuple[RunFolder, list[str]]:
     command = ("ptilab", "merge", *map(str, paths))
     hosts = tuple(rows.hosts)
     info = RunInfo(plan, sources[0].info.seed, hosts[0], folder.now(), command, __version__)
-    with RunFolder.filled(target, replace(info, hosts=hosts)) as merged:
+    info = replace(info, hosts=hosts, stages=_stages(sources, moves))
+    with RunFolder.filled(target, info) as merged:
         return merged, _copy(sources, moves, merged)
+
+
+def _stages(
+    sources: Sequence[RunFolder], moves: Sequence[Mapping[str, tuple[str, int]]]
+) -> tuple[Stage, ...]:
+    """They stay on record if every host's rounds come from one run that was never extended."""
+    stages = sources[0].info.stages
+    alike = len(stages) == 1 and all(source.info.stages == stages for source in sources)
+    joined = any(earlier for moved in moves for _, earlier in moved.values())
+    return stages if alike and not joined else ()
 
 
 def _copy(
