@@ -46,7 +46,8 @@ def test_no_choice_of_tests_leaves_the_gate_out(command, tmp_path):
 
 @pytest.mark.slow
 def test_a_plan_that_turns_mitigations_off_is_held_to_their_cost(tmp_path):
-    done = run([*PYTEST_LAB, *GATE, "--plan=mitigations", "--rounds=3"], cwd=tmp_path)
+    options = ["--plan=mitigations", "--rounds=3", "-k", "stock or no-pti"]
+    done = run([*PYTEST_LAB, *GATE, *options], cwd=tmp_path)
     assert done.returncode == 1, done.stdout + done.stderr
     failure, properties = junit(tmp_path)
     assert "is exceeded" in failure
