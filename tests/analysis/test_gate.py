@@ -65,6 +65,12 @@ def test_must_settle_fails_a_loss_that_is_measured_and_not_shown():
     )
 
 
+def test_a_line_says_so_where_only_the_number_of_contrasts_keeps_it_from_failing():
+    arms = [arm for number in range(12) for arm in model(f"cpu{number}", 16)]
+    lines = judged(simulate(arms, 2, BUDGET, noise=0.05)).lines
+    assert any(line.endswith("own interval is wider, and needs more values") for line in lines)
+
+
 def test_the_host_and_the_twin_with_pcid_hidden_are_not_judged():
     arms = model("Haswell", 0.01, pcid=True) + twin("Haswell", 0.3) + host(0.5)
     assert judged(simulate(arms, plan=BUDGET)).summary == "The slowdown budget of 5% is met."

@@ -79,7 +79,7 @@ class Gate:
 
     @property
     def lines(self) -> tuple[str, ...]:
-        """What is not met, the worst first."""
+        """What is not met, beginning with what fails the gate."""
         unsure = (Outcome.NOT_SHOWN, Outcome.NOT_MEASURED)
         others = (check.line for check in self.checks if check.outcome in unsure)
         return (*self.over_budget, *self.missing, *others, *self.gaps)
@@ -212,7 +212,11 @@ def _held_to(budget: float, contrast: Contrast, family: int) -> tuple[Outcome, s
             return Outcome.EXCEEDED, figure
         if _losses(contrast, look.interval())[1] <= budget:
             return Outcome.MET, figure
-    return Outcome.NOT_SHOWN, figure + f"; {contrast.withheld}" * bool(contrast.withheld)
+    if contrast.withheld:
+        figure += f"; {contrast.withheld}"
+    elif _losses(contrast, contrast.interval)[0] > budget:
+        figure += "; the gate's own interval is wider, and needs more values"
+    return Outcome.NOT_SHOWN, figure
 
 
 def _losses(contrast: Contrast, interval: Interval | None) -> list[float]:
