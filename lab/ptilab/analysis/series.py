@@ -112,7 +112,7 @@ def _with_drift(old: Array, new: Array) -> float:
         fit = -(np.linalg.slogdet(inner)[1] + degrees * math.log(variance / plain_variance)) / 2
         shared = within.T @ noise.covariance @ difference
         carried = np.linalg.solve(inner, shared) * noise.goes_on
-        explained = math.copysign(1, estimate.mean) * (carried @ residuals)
+        explained = math.copysign(1, estimate.mean) * float(carried @ residuals)
         error = math.sqrt(
             variance * (difference @ noise.covariance @ difference - carried @ shared)
         )
