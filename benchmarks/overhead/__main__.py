@@ -6,6 +6,7 @@ from benchmarks.overhead import boots, quiet, runs
 
 _ROWS = {
     "qemu": boots.against_bare_qemu,
+    "pair": lambda: boots.against_bare_qemu(together=2),
     "virtme": boots.against_virtme,
     "by-hand": quiet.against_by_hand,
     "cpu": quiet.host_cpu,

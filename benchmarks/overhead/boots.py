@@ -1,5 +1,6 @@
 """A boot's cost, from its start to the first command's answer and through clean-up."""
 
+import contextlib
 import shutil
 import statistics
 import sys
@@ -26,7 +27,8 @@ _PAIRS = 7
 _INIT = "#!/busybox sh\n/busybox echo answered\n/busybox reboot -f\n"
 
 
-def against_bare_qemu() -> Row:
+def against_bare_qemu(together: int = 1) -> Row:
+    """With `together`, what each of that many guests costs when they boot at the same time."""
     with (
         opened(USUAL) as lab,
         tempfile.TemporaryDirectory() as name,
@@ -42,7 +44,8 @@ def against_bare_qemu() -> Row:
         argv += ["-m", "2048", "-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot"]
         argv += ["-kernel", image.kernel.path / "vmlinuz", "-initrd", folder / "initramfs"]
         argv += ["-append", cmdline.build(accelerator, PtiMode.OFF)]
-        return _side_by_side("bare QEMU to a busybox init", _lab_boot(lab, image), _command(argv))
+        ours = _lab_boot(lab, image, together)
+        return _side_by_side("bare QEMU to a busybox init", ours, _command(argv), together)
 
 
 def against_virtme() -> Row:
@@ -67,14 +70,15 @@ def against_virtme() -> Row:
         return _side_by_side("virtme-ng", _lab_boot(lab, image), _command(argv))
 
 
-def _lab_boot(lab: Lab, image: Image) -> Callable[[], None]:
-    hypervisor = lab.hypervisor
-    arguments = cmdline.build(hypervisor.accelerator, PtiMode.OFF)
-    spec = image.guest_spec(cpus.parse("max"), arguments, lab.disk("scratch", 0))
+def _lab_boot(lab: Lab, image: Image, together: int = 1) -> Callable[[], None]:
+    arguments = cmdline.build(lab.hypervisor.accelerator, PtiMode.OFF)
+    disks = (lab.disk("scratch", place) for place in range(together))
+    specs = [image.guest_spec(cpus.parse("max"), arguments, disk) for disk in disks]
 
     def boot() -> None:
-        with hypervisor.start(spec) as guest:
-            guest.wait_until_ready()
+        with contextlib.ExitStack() as alive:
+            for guest in [alive.enter_context(lab.hypervisor.start(spec)) for spec in specs]:
+                guest.wait_until_ready()
 
     return boot
 
@@ -89,11 +93,14 @@ def _command(argv: list[str | Path]) -> Callable[[], None]:
     return boot
 
 
-def _side_by_side(rival: str, ours: Callable[[], None], theirs: Callable[[], None]) -> Row:
+def _side_by_side(
+    rival: str, ours: Callable[[], None], theirs: Callable[[], None], together: int = 1
+) -> Row:
     """Medians of alternating boots, after one of each to warm the caches."""
-    pairs = [(_timed(ours), _timed(theirs)) for _ in range(_PAIRS + 1)][1:]
+    pairs = [(_timed(ours) / together, _timed(theirs)) for _ in range(_PAIRS + 1)][1:]
     lab, other = (statistics.median(side) for side in zip(*pairs, strict=True))
-    return "One boot", f"{lab:.2f} s", f"{rival}: {other:.2f} s", f"{lab / other:.2f} times"
+    measure = "One boot" if together == 1 else f"Each of {together} boots at once"
+    return measure, f"{lab:.2f} s", f"{rival}: {other:.2f} s", f"{lab / other:.2f} times"
 
 
 def _timed(boot: Callable[[], None]) -> float:

@@ -135,7 +135,7 @@ class TestInOneLab:
     def test_a_boot_that_its_own_arguments_break_says_so(self, attempt):
         with pytest.raises(LabError) as failure:
             attempt(kernel_args=("module_blacklist=virtio_blk",))
-        assert failure.value.cause.startswith("the guest's start-up failed: insmod")
+        assert failure.value.cause.startswith("the guest's start-up failed: modprobe")
         assert "virtio_blk" in failure.value.cause.splitlines()[0]
         assert "cannot give its CPU" not in failure.value.cause
         assert failure.value.fix.startswith("check module_blacklist=virtio_blk")

@@ -9,6 +9,7 @@ _ALWAYS = (
     "panic=-1",  # reboot at once, which libvirt turns into the end of the domain
     "oops=panic",  # a kernel that has oopsed measures nothing worth keeping
     "no_timer_check",  # a busy host can make that check panic
+    "cryptomgr.notests",  # the ciphers' self-tests take a sixth of an emulated boot
 )
 # An emulated guest that loses its CPU for a moment would give up the TSC for the HPET, and
 # every clock read would turn into a system call in that one boot.

@@ -17,9 +17,9 @@ NAME = "fio"
 COUNT_CALLS = "count-calls"  # not a job of its own: it adds the counts to the others
 
 # Seconds of warm-up and of measurement, for each direction.
-_TIMES = {Profile.QUICK: (0.25, 1.5), Profile.FULL: (2.0, 15.0)}
+_TIMES = {Profile.QUICK: (0.2, 1.0), Profile.FULL: (2.0, 15.0)}
 _KVM_QUICK_TIMES = (1.0, 4.0)
-_SLICE_SECONDS = 0.4  # of each direction; fio takes about as long to start under emulation
+_SLICE_SECONDS = 0.25  # of each direction; under emulation fio takes longer than that to start
 _MEMORY_FILE_MIB = 32
 # Low enough for an emulated guest with PTI, or a cloud disk, to keep up.
 _EMULATED_IOPS, _IOPS = 500, 2000

@@ -67,7 +67,7 @@ def initramfs(kernel: Layer) -> Layer:
 
     def build(folder: Path) -> None:
         tree = folder / "tree"
-        for name in ("bin", "dev", "proc", "sys", "root", "modules"):
+        for name in ("bin", "dev", "proc", "sys", "run", "root", "modules"):
             (tree / name).mkdir(parents=True)
         shutil.copy(kernel.path / "busybox", tree / "bin")
         for script in scripts:
