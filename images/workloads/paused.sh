@@ -18,6 +18,11 @@ turn)
         paused_began=$EPOCHREALTIME
         kill -CONT -- "-$paused_group" && { read -rt "$3" _ || kill -STOP -- "-$paused_group"; }
         paused_ended=$EPOCHREALTIME
+        # A command that pauses by itself says so first, and must have stopped before the next turn.
+        while [[ ! -s $2/status ]] && read -r _ _ paused_state _ < "/proc/$paused_group/stat"; do
+            if [[ $paused_state == [TZ] ]]; then break; fi
+            read -rt 0.002 _
+        done
     } <> "$2/ended"
     read -r paused_status < "$2/status"
     echo "$paused_began $paused_ended $paused_status"

@@ -43,8 +43,8 @@ def test_defaults_follow_the_accelerator(monkeypatch):
 @pytest.mark.parametrize(
     ("argv", "until_settled", "minutes"),
     [
-        ("--cpu-model=host", True, 6),
-        ("", True, 18),
+        ("--cpu-model=host", True, 7),
+        ("", True, 21),
         ("--time-budget=2", True, 2),
         ("--rounds=auto", True, 60),
         ("--rounds=3", False, 0),

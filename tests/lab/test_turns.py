@@ -112,7 +112,7 @@ def resumed(tmp_path, *argv):
         ("--rounds=3", "", (3, False, None)),
         ("--rounds=3", "--rounds=5", (5, False, None)),
         ("--rounds=3", "--time-budget=10", (100, True, 600)),
-        ("", "", (40, True, 360)),
+        ("", "", (40, True, 420)),
         ("", "--time-budget=20", (100, True, 1200)),
         ("--time-budget=2", "--rounds=12", (12, False, None)),
     ],

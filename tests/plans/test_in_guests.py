@@ -49,7 +49,9 @@ def test_a_plan_varies_the_guest_and_runs_its_own_workload(tmp_path):
         kernel_args = "nopcid noinvpcid"
         """,
     )
-    assert "To run: 1 guest boot and 1 turn of the host, after 1 untimed boot" in done.stderr
+    assert (
+        "To run at most: 1 guest boot and 1 turn of the host, after 1 untimed boot" in done.stderr
+    )
     facts, (look,) = boots["varied"].facts, boots["varied"].measurements
     assert (facts.clocksource, facts.pti, facts.pcid) == ("hpet", True, False)
     assert 900 < facts.memory_mib <= 1024

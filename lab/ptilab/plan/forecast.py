@@ -86,4 +86,6 @@ def sentence(
     if plan.own_workloads and not took:
         guess = catalog.of_plan(plan)[-1].seconds(plan.profile, accelerator is Accelerator.TCG)
         about += f" if each of the plan's own workloads takes {guess:g} s"
-    return f"To run: {parts}; about {about}."
+    # Only a CPU model's untimed boot tells which of its mitigations there are to turn off.
+    most = " at most" * any(each.mitigations_off for each in guests)
+    return f"To run{most}: {parts}; about {about}."

@@ -45,7 +45,7 @@ class Options:
     )
     time_budget: str | None = _option(
         "MINUTES",
-        "when to stop looking for an answer (default: about 6 for each CPU model; "
+        "when to stop looking for an answer (default: about 7 for each CPU model; "
         "60 with --rounds auto)",
     )
     one_at_a_time: bool | None = _switch("run the guests one after another, and not in turns")

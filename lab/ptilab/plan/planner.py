@@ -16,7 +16,7 @@ _MOST_AUTO_ROUNDS = 100
 _AUTO_MINUTES = 60
 # Where nothing is said of rounds or time:
 _MOST_USUAL_ROUNDS = 40
-_MINUTES_A_PAIR = 6  # of guests
+_MINUTES_A_PAIR = 7  # of guests
 _ROUNDS_OF_TIME = 5  # long jobs get the time for this many
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -10,7 +11,7 @@ from enum import StrEnum
 from ptilab.errors import CommandError, InputError, UnavailableError
 from ptilab.model import Measurement, Profile
 from ptilab.readers import fio as reader
-from ptilab.workloads import fio_calls, meter
+from ptilab.workloads import fio_calls, meter, paused
 from ptilab.workloads.base import Bench, Steps, Workload
 
 NAME = "fio"
@@ -19,7 +20,8 @@ COUNT_CALLS = "count-calls"  # not a job of its own: it adds the counts to the o
 # Seconds of warm-up and of measurement, for each direction.
 _TIMES = {Profile.QUICK: (0.2, 1.0), Profile.FULL: (2.0, 15.0)}
 _KVM_QUICK_TIMES = (1.0, 4.0)
-_SLICE_SECONDS = 0.25  # of each direction; under emulation fio takes longer than that to start
+_SLICE_SECONDS = 0.25  # of each direction; fio waits 0.1 s before each
+_MOST_SLICES = 16
 _MEMORY_FILE_MIB = 32
 # Low enough for an emulated guest with PTI, or a cloud disk, to keep up.
 _EMULATED_IOPS, _IOPS = 500, 2000
@@ -64,7 +66,6 @@ def _run(jobs: tuple[_Job, ...], counting: bool, bench: Bench) -> Steps:
         if job.device is _Device.DISK and not bench.scratch_disk:
             continue  # whoever set up the bench has said why there is none
         with _opened(bench, job.device) as path:
-            yield None
             yield from _measure(bench, job, path, counting)
 
 
@@ -107,32 +108,61 @@ def _measure(bench: Bench, job: _Job, path: str, counting: bool) -> Steps:
         fio.append(f"--rate_iops={limit}" if job.mode is _Mode.LIMITED else "--gtod_reduce=1")
 
     ramp, runtime = _times(bench.profile, bench.emulated)
-    lengths = bench.slices(runtime, _SLICE_SECONDS)
+    count = len(bench.slices(runtime, max(_SLICE_SECONDS, runtime / _MOST_SLICES)))
+    whole, sliced = (_durations(ramp / parts, runtime / parts) for parts in (1, count))
+    argv = [*fio, "--time_based", *(f"--{option}" for option in sliced.split()), "--stonewall"]
+    sections = [
+        word
+        for direction in ("read", "write")
+        for _ in range(count)
+        for word in (f"--name={direction}", f"--rw=rand{direction}")
+    ]
+    timeout = 120 + 4 * runtime
+    try:
+        if bench.in_turns:
+            # Under emulation fio takes a second to start, so one fio runs all slices and pauses
+            # before each. Its jobs are threads, as a forked job would leave the process group.
+            argv += ["--thread", f"--exec_prerun={paused.PAUSE}", *sections]
+            done, _ = yield from paused.timed(bench, argv, timeout=timeout, slice_seconds=timeout)
+            slices = [replace(done, text=text) for text in _by_slice(done.text)]
+        else:
+            slices = [meter.timed(bench, [*argv, *sections], timeout=timeout)]
+    except CommandError as error:
+        if job.engine != "psync" and any(sign in error.cause for sign in _NO_ENGINE):
+            raise UnavailableError(f"this machine allows no {job.engine}", "use psync") from error
+        raise
     # Under strace a limited job would never sleep.
-    counting = counting and job.mode is not _Mode.LIMITED and not bench.explaining
-    for place, length in enumerate(lengths, 1):
-        argv = [*fio, "--time_based", f"--ramp_time={ramp / len(lengths) * 1000:.0f}ms"]
-        argv += [f"--runtime={length * 1000:.0f}ms"]
-        argv += ["--name=read", "--rw=randread", "--name=write", "--rw=randwrite", "--stonewall"]
-        last = place == len(lengths)
-        measured = _slice(bench, job, argv, timeout=120 + 4 * length, counted=last)
-        if counting and last:
-            counts = fio_calls.count(bench, fio)
-            measured = replace(measured, metrics=(*measured.metrics, *counts))
-        yield measured
+    counted = counting and job.mode is not _Mode.LIMITED and not bench.explaining
+    counts = fio_calls.count(bench, fio) if counted else ()
+    for each in slices:
+        measured = _read(bench, job, each)
+        # The slices together are the job, which stays like itself when it runs whole.
+        settings = {key: value.replace(sliced, whole) for key, value in measured.settings.items()}
+        yield replace(measured, metrics=(*measured.metrics, *counts), settings=settings)
+
+
+def _durations(ramp: float, runtime: float) -> str:
+    return f"ramp_time={ramp * 1000:.0f}ms runtime={runtime * 1000:.0f}ms"
+
+
+def _by_slice(output: str) -> list[str]:
+    """fio's report as one for each slice: its reads with its writes."""
+    try:
+        report = json.loads(output[output.index("{") :])
+        half = len(report["jobs"]) // 2
+        pairs = list(zip(report["jobs"][:half], report["jobs"][half:], strict=True))
+    except (ValueError, LookupError, TypeError) as error:
+        raise CommandError(f"fio printed {output[:200]!r}", "run it again") from error
+    return [
+        json.dumps(report | {"jobs": pair}, indent=1, separators=(",", " : ")) for pair in pairs
+    ]
 
 
 def _limit(bench: Bench) -> int:
     return _EMULATED_IOPS if bench.emulated else _IOPS
 
 
-def _slice(bench: Bench, job: _Job, argv: list[str], timeout: float, counted: bool) -> Measurement:
-    try:
-        done = meter.timed(bench, argv, timeout=timeout, counted=counted)
-    except CommandError as error:
-        if job.engine != "psync" and any(sign in error.cause for sign in _NO_ENGINE):
-            raise UnavailableError(f"this machine allows no {job.engine}", "use psync") from error
-        raise
+def _read(bench: Bench, job: _Job, done: meter.Timed) -> Measurement:
     (measured,) = reader.read(done.text)
     values = {metric.name: metric.value for metric in measured.metrics}
     slower = min(values.get("read_iops", 0), values.get("write_iops", 0))
@@ -156,7 +186,7 @@ def _with_jobs(names: tuple[str, ...]) -> Workload:
         )
 
     def seconds(profile: Profile, emulated: bool) -> float:
-        start = (1.5 + 3 * counting) if emulated else 0.5
+        start = (2.5 + 3 * counting) if emulated else 2
         return len(jobs) * (2 * sum(_times(profile, emulated)) + start)
 
     return Workload(

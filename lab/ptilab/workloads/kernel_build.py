@@ -10,10 +10,10 @@ from ptilab.workloads import meter, paused
 from ptilab.workloads.base import FILES, Bench, Steps, Workload
 
 # A whole kernel takes hours under emulation. The script builds in lib/ only.
-TARGETS = ("lib/list_sort.o", "lib/llist.o", "lib/rbtree.o", "lib/sort.o")
+TARGETS = ("lib/list_sort.o", "lib/rbtree.o")
 
 _HOUR = 3600
-_ROUGH_SECONDS = {Profile.QUICK: (90, 20), Profile.FULL: (900, 10 * _HOUR)}  # on KVM, emulated
+_ROUGH_SECONDS = {Profile.QUICK: (90, 12), Profile.FULL: (900, 10 * _HOUR)}  # on KVM, emulated
 
 
 def run(bench: Bench) -> Steps:

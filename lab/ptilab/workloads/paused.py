@@ -1,10 +1,11 @@
-"""A command that does a fixed amount of work, such as a build, cut into slices by pausing it."""
+"""One long command, such as a build, cut into slices by pausing it."""
 
 import itertools
 import re
 from collections.abc import Generator, Sequence
 
 from ptilab.errors import CommandError
+from ptilab.machine import DEFAULT_TIMEOUT
 from ptilab.process import Completed
 from ptilab.workloads import meter, turns
 from ptilab.workloads.base import FILES, Bench
@@ -12,27 +13,29 @@ from ptilab.workloads.meter import Timed
 
 # Long beside the refill of a core's caches, and short beside the drift of a shared machine.
 SLICE_SECONDS = 0.2
+# A command that reads the clock must choose its own moments to pause. It runs this line of sh.
+PAUSE = "echo 1<> ended; kill -STOP 0"
 
 _COUNTED_EVERY = 32  # slices
 _TURN = re.compile(r"(\d{1,12}\.\d{6}) (\d{1,12}\.\d{6}) (\d{0,3})\n")
 
 
 def timed(
-    bench: Bench, argv: Sequence[str], *, timeout: float
+    bench: Bench, argv: Sequence[str], *, timeout: float, slice_seconds: float = SLICE_SECONDS
 ) -> Generator[None, None, tuple[Timed, float]]:
     """Yields after each slice. Returns the output, and the seconds for which the command ran."""
     script = (FILES / "paused.sh").read_text()
     bash = ["bash", "-c", script, "paused"]
-    seconds, activity = 0.0, []
+    seconds, activity, patience = 0.0, [], slice_seconds + DEFAULT_TIMEOUT
     with bench.folder("paused") as folder, bench.finally_running([*bash, "end", folder]):
         bench.machine.check([*bash, "start", folder, *argv])
-        turn = ("turn", folder, f"{SLICE_SECONDS:g}")
+        turn = ("turn", folder, f"{slice_seconds:g}")
         for place in itertools.count():
             yield
-            if place % _COUNTED_EVERY:
-                said = bench.machine.script(script, *turn).text
+            if place % _COUNTED_EVERY != 1:  # the first is mostly the command's start
+                said = bench.machine.script(script, *turn, timeout=patience).text
             else:
-                counted = meter.timed(bench, [*bash, *turn])
+                counted = meter.timed(bench, [*bash, *turn], timeout=patience)
                 said = counted.text
                 activity.append(counted.activity)
             if not (found := _TURN.fullmatch(said)):
