@@ -7,9 +7,8 @@ from ptilab.tenant.assessment import Assessment
 from ptilab.tenant.evidence import PcidOffBy, Topic
 from ptilab.tenant.machines import Description
 from ptilab.tenant.wrapping import Paragraph
-from ptilab.text import listed
+from ptilab.text import listed, sentence
 from ptilab.x86 import advice
-from ptilab.x86.advice import sentence
 from ptilab.x86.flaws import Vendor
 
 _SYSTEM = "/sys/devices/system"

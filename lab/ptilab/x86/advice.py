@@ -18,10 +18,6 @@ PCID_MICROCODE_REMEDY = (
 PCID_HARDWARE_REMEDY = "use a host whose CPU has PCID, such as Intel's Haswell or AMD's EPYC Milan"
 
 
-def sentence(fix: str) -> str:
-    return f"{fix[0].upper()}{fix[1:]}."
-
-
 def pcid_remedy(facts: MachineFacts) -> str:
     """For a machine that shows no PCID."""
     if "nopcid" in facts.cmdline.split():
@@ -69,7 +65,7 @@ def cpu_setting(
             "None of these CPU models showed PCID. Try one that has it, such as Haswell or "
             f"host-passthrough (--cpu-model=host). {MIGRATION}"
         )
-    remedy = sentence(pcid_remedy(host))
+    remedy = text.sentence(pcid_remedy(host))
     return f"No vCPU setting can add PCID, because the host shows none. {remedy}"
 
 

@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from ptilab.text import listed
+from ptilab.text import listed, sentence
 from ptilab.x86 import protection
-from ptilab.x86.advice import sentence
 from ptilab.x86.flaws import ALL_OFF, FLAWS, Flaw, Vendor, row
 from ptilab.x86.protection import OPEN, Listing, State, state
 
