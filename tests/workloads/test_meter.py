@@ -3,8 +3,7 @@
 import pytest
 
 from ptilab.errors import CommandError
-from ptilab.measure import own_command
-from ptilab.workloads import meter
+from ptilab.workloads import meter, own_command
 
 BEFORE = """100.00 5.00
 cpu  0 0 0 0 0 0 0 0 0 0
@@ -57,5 +56,6 @@ def test_a_failure_names_the_command_and_not_the_meter(bench):
 
 
 def test_a_tenants_own_command_is_metered_too():
-    (timing,) = own_command.run(["dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=50"])
+    argv = ["dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=50"]
+    (timing,) = own_command.run(own_command.start_here, argv, "dd", name="command")
     assert [each.name for each in timing.activity] == NAMES
