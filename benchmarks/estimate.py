@@ -1,7 +1,8 @@
-"""Prints the validation table of docs/estimate.md: `python -m benchmarks.estimate`.
+"""Prints the validation table of docs/estimate.md: `python -m benchmarks.estimate held-back`.
 
-Calibrates on the syscall probe, runs `ptilab estimate` on other work in a guest with PTI off, and
-then times that work with PTI off and on.
+Two guests, with PTI off and on, take turns: first at the probes that calibrate the estimate, then
+at other work. `ptilab estimate` counts that work in the guest with PTI off, and its prediction is
+set beside the measured slowdown.
 """
 
 import argparse
@@ -10,21 +11,45 @@ import json
 import statistics
 import sys
 import tarfile
-from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+
+from pydantic import TypeAdapter
 
 import ptilab
 from ptilab import paths
 from ptilab.machine import Machine
-from ptilab.model import BootRecord, PtiMode
-from ptilab.run.lab import opened
+from ptilab.model import BootRecord, Plan, PtiMode
+from ptilab.run import lab
+from ptilab.teach import probes
 from ptilab.tenant.estimate import costs
 from ptilab.tenant.estimate.activity import Activity, Means, Range
 from ptilab.tenant.estimate.prediction import predict
-from ptilab.workloads import syscall
+from ptilab.tenant.estimate.refill import Refill
+from ptilab.workloads import catalog, turns
 
 SCRIPT = Path(__file__).with_name("estimate_workloads.sh")
-WORKLOADS = ("dd", "fio", "find", "gcc", "fork-exec", "gzip")
+HALVES = {
+    "fitted": ("dd", "fio", "find", "gcc", "fork-exec", "gzip"),
+    "held-back": ("pipe", "tar", "grep", "python", "make", "perl"),
+}
+TURNS = 4
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One workload in one pair of boots."""
+
+    activity: Activity
+    refill: Refill
+    slowdown: float
+
+
+@dataclass(frozen=True)
+class Round:
+    calibration: list[BootRecord]
+    trials: dict[str, Trial]
 
 
 def install(guest: Machine) -> None:
@@ -39,66 +64,91 @@ def install(guest: Machine) -> None:
     guest.check(["bash", SCRIPT.name, "prepare"])
 
 
-def seconds_of(guest: Machine, name: str) -> float:
-    """The best of three: the first fills the page cache, and a busy host only ever adds time."""
-    command = ["bash", SCRIPT.name, "time", name]
-    return min(int(guest.check(command, timeout=60).text) for _ in range(3)) / 1e6
+def timing(guest: Machine, name: str, into: list[int]) -> Iterator[None]:
+    guest.check(["bash", SCRIPT.name, name], timeout=60)  # fills the page cache
+    for _ in range(TURNS):
+        yield
+        into.append(int(guest.check(["bash", SCRIPT.name, "time", name], timeout=60).text))
 
 
-def activity_of(guest: Machine, name: str) -> Activity:
+def counted(guest: Machine, name: str) -> tuple[Activity, Refill]:
     """The guest lacks pydantic and cannot read a run folder, so its counts are priced out here."""
     command = ["python3", "-m", "ptilab", "estimate", "--json", "--", "bash", SCRIPT.name, name]
-    said = json.loads(guest.check(command, timeout=60).text)
+    said = json.loads(guest.check(command, timeout=120).text)
     plain = ("faults", "context_switches", "interrupts", "seconds", "cpu_seconds")
-    return Activity(
+    activity = Activity(
         Range(*said["syscalls"]),
         **{key: said[key] for key in plain},
+        starts=said["program_starts"],
         counted_by=Means(said["counted_by"]),
         finite=True,
     )
+    return activity, Refill(said["refill"]["ns_per_page"], said["refill"]["source"])
+
+
+def one_round(opened: lab.Lab, names: tuple[str, ...]) -> Round:
+    with opened.guests([lab.single("kvm64", pti) for pti in (PtiMode.OFF, PtiMode.ON)]) as pair:
+        for boot in pair:
+            install(boot.machine)
+        turns.take(boot.measuring(catalog.named(costs.CALIBRATION)) for boot in pair)
+        for boot in pair:
+            if boot.error:
+                raise boot.error
+        trials = {}
+        for name in names:
+            off, on = [], []
+            turns.take([timing(pair[0].machine, name, off), timing(pair[1].machine, name, on)])
+            ratio = statistics.median(new / old for old, new in zip(off, on, strict=True))
+            trials[name] = Trial(*counted(pair[0].machine, name), ratio - 1)
+            print(f"{name}: {ratio - 1:+.0%}", file=sys.stderr)
+        return Round([boot.record for boot in pair], trials)
+
+
+def print_table(rounds: list[Round]) -> None:
+    """Each round is priced by its own calibration, and the table has the rounds' medians."""
+    prices = [
+        costs.measured(each.calibration, "these boots", emulated_here=True) for each in rounds
+    ]
+    for each in prices:
+        print(each.without_pcid)
+    print(
+        "\n| Workload | System calls | Faults | Predicted | Ends apart "
+        "| Measured (each round) | Inside |\n|---|---:|---:|---:|---:|---:|---|"
+    )
+    for name in rounds[0].trials:
+        trials = [each.trials[name] for each in rounds]
+        ranges = (
+            predict(each.activity, its, each.refill, pti=False, pcid=False).without_pcid.slowdown
+            for each, its in zip(trials, prices, strict=True)
+        )
+        low, high = map(statistics.median, zip(*ranges, strict=True))
+        slowdown = statistics.median(each.slowdown for each in trials)
+        each_round = ", ".join(f"{each.slowdown:.0%}" for each in trials)
+        activity = trials[0].activity
+        print(
+            f"| {name} | {activity.syscalls.high:,.0f} | {activity.faults:,} "
+            f"| {low:.0%} to {high:.0%} | {high / low:.1f}x | {slowdown:.0%} ({each_round}) "
+            f"| {'yes' if low <= slowdown <= high else 'no'} |"
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3, help="boots with PTI off, and with it on")
-    rounds = parser.parse_args().rounds
-    records, activities, times = [], defaultdict(list), defaultdict(list)
-    with opened() as lab:
-        for number in range(rounds):
-            for pti in (PtiMode.OFF, PtiMode.ON)[:: -1 if number % 2 else 1]:
-                with lab.guest("kvm64", pti) as boot:
-                    install(boot.guest)
-                    boot.measure(syscall.WORKLOAD)
-                    records.append(boot.record)
-                    for name in WORKLOADS:
-                        times[name, pti].append(seconds_of(boot.guest, name))
-                        print(f"{name}, pti={pti}: {times[name, pti][-1]:.2f} s", file=sys.stderr)
-                        if pti is PtiMode.OFF:
-                            activities[name].append(activity_of(boot.guest, name))
-    print_table(records, activities, times)
-
-
-def print_table(
-    records: list[BootRecord],
-    activities: dict[str, list[Activity]],
-    times: dict[tuple[str, PtiMode], list[float]],
-) -> None:
-    prices = costs.measured(records, "these boots", emulated_here=True)
-    print(f"{prices.without_pcid.nanoseconds:,.0f} ns an entry, {prices.without_pcid.source}\n")
-    print("| Workload | System calls | Faults | Predicted | Measured (each round) | Inside |")
-    print("|---|---:|---:|---:|---:|---|")
-    for name, counted in activities.items():
-        activity = sorted(counted, key=lambda each: each.seconds)[(len(counted) - 1) // 2]
-        low, high = predict(activity, prices, pti=False, pcid=False).without_pcid.slowdown
-        pairs = zip(times[name, PtiMode.OFF], times[name, PtiMode.ON], strict=True)
-        ratios = [on / off for off, on in pairs]
-        slowdown = statistics.median(ratios) - 1
-        each = ", ".join(f"{ratio - 1:.0%}" for ratio in ratios)
-        inside = "yes" if low <= slowdown <= high else "no"
-        print(
-            f"| {name} | {activity.syscalls.high:,.0f} | {activity.faults:,} "
-            f"| {low:.0%} to {high:.0%} | {slowdown:.0%} ({each}) | {inside} |"
-        )
+    parser.add_argument("half", choices=HALVES, help="which six workloads")
+    parser.add_argument("--rounds", type=int, default=3, help="pairs of boots")
+    parser.add_argument("--keep", type=Path, help="a JSON file of rounds, to read and to add to")
+    args = parser.parse_args()
+    stored = TypeAdapter(list[Round])
+    kept = args.keep and args.keep.exists()
+    rounds = stored.validate_json(args.keep.read_bytes()) if kept else []
+    if len(rounds) < args.rounds:
+        plan = Plan(configurations=(), workloads=(costs.CALIBRATION,), rounds=1, in_turns=True)
+        with lab.opened(plan, packages=probes.PACKAGES) as opened:
+            while len(rounds) < args.rounds:
+                rounds.append(one_round(opened, HALVES[args.half]))
+                if args.keep:
+                    args.keep.write_bytes(stored.dump_json(rounds))
+    print_table(rounds)
 
 
 if __name__ == "__main__":

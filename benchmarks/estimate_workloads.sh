@@ -1,17 +1,29 @@
 #!/bin/bash
-# The work that benchmarks/estimate.py predicts. Each is under a second in an emulated guest.
+# The work that benchmarks/estimate.py predicts. Each is about a second in an emulated guest.
 # Usage: NAME runs one; `time NAME` prints the microseconds that it took.
 set -e
 
 work() {
     case $1 in
-    prepare) seq 1 150000 > numbers; head -c 8M /dev/zero > blocks ;;
-    dd) dd if=blocks of=/dev/null bs=256 status=none ;;
-    fio) fio --name=read --filename=blocks --rw=randread --ioengine=psync --loops=10 ;;
+    prepare)
+        seq 1 150000 > numbers
+        head -c 8M /dev/zero > blocks
+        printf 'all: a b c d\na b c d: ; echo $@ | sed s/./x/\n' > Makefile
+        ;;
+    # The half that the model was fitted on.
+    dd) dd if=blocks of=/dev/null bs=512 status=none ;;
+    fio) fio --name=read --filename=blocks --rw=randread --ioengine=psync --loops=5 ;;
     find) find /usr/include /usr/share -size +1M ;;
     gcc) gcc -O2 -c -o /dev/null getppid.c ;;
     fork-exec) for _ in {1..10}; do /bin/true; done ;;
     gzip) gzip -c numbers ;;
+    # The half that was held back.
+    pipe) dd if=blocks bs=1k status=none | cat ;;
+    tar) tar -cf headers.tar -C /usr/include linux ;;
+    grep) grep -rc ioctl /usr/include/linux ;;
+    python) python3 -c 'import argparse, json' ;;
+    make) make ;;
+    perl) perl -e '$seen{$_} = [$_] for 1 .. 30000' ;;
     *) exit 2 ;;
     esac > /dev/null
 }
