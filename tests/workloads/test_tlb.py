@@ -39,6 +39,11 @@ def test_where_the_premise_fails_there_is_no_figure(line, reason):
         tlb.read(line * 7)
 
 
+def test_nor_is_there_where_it_fails_in_some_passes():
+    with pytest.raises(UnavailableError, match="noise hid the flush"):
+        tlb.read(FLUSHED * 5 + WITH_PTI_WITHOUT_PCID * 2)
+
+
 @pytest.mark.parametrize("output", ["", FLUSHED * 6])
 def test_output_that_is_cut_short_is_an_error(output):
     with pytest.raises(CommandError, match="probe printed"):

@@ -13,6 +13,7 @@ _JOBS: dict[tuple[str, str | None], str] = {
     ("syscall", "getppid"): "System call",
     ("syscall", "page-fault"): "Page fault",
     ("syscall", "context-switch"): "Context switch",
+    ("syscall", "fork-exec"): "Program start",
 }
 # By workload and metric, where a figure has a name of its own.
 _TITLES = {("kernel-build", "real_seconds"): "Build time"}

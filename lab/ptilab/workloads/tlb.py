@@ -7,7 +7,7 @@ the pages of code and of the kernel.
 import re
 import statistics
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import astuple, dataclass
 
 from ptilab.errors import CommandError, UnavailableError
@@ -20,8 +20,10 @@ METRIC = "refill_ns_per_page"
 PROGRAM = "tlb.c"
 # The first fits every x86 TLB, so it tests the method. The last fits none: the largest hold 4,096.
 PAGES = (16, 64, 256, 1024, 4096, 8192)
+VARIANTS = {"ordinary": "{}-pages", "huge": "{}-huge-pages"}
+POINTS = {name.format(pages): (size, pages) for size, name in VARIANTS.items() for pages in PAGES}
+EXAMPLE_CALLS, EXAMPLE_PAGES = 50_000, 100
 
-_VARIANTS = {"ordinary": "{}-pages", "huge": "{}-huge-pages"}
 _PASSES = 7  # through all the points, so that a busy moment does not bend the curve
 _PASS_SECONDS = {Profile.QUICK: "0.03", Profile.FULL: "0.3"}  # for each point
 _NO_HUGE_PAGES = 3  # the probe's exit status
@@ -72,6 +74,10 @@ def read(output: str) -> Curve:
         added = sorted(each.flushed - each.control for each in chases)
         if added[1] > 0:  # other work on the core may spoil one pass
             figures[pages] = statistics.median(added) / pages
+    if min(passes) not in figures:
+        raise UnavailableError(
+            "noise hid the flush in several passes", "measure on a quiet machine"
+        )
     return Curve(figures, tuple(pages for pages in passes if pages not in figures), output)
 
 
@@ -89,6 +95,33 @@ def _check_premise(chase: Chase) -> None:
         )
 
 
+def ns_per_page_at(curve: Mapping[int, float], pages: int) -> float:
+    """The figure of the measured point that is nearest, by ratio."""
+    return curve[min(curve, key=lambda measured: max(measured / pages, pages / measured))]
+
+
+def lost(curve: Mapping[int, float], calls_per_second: int, pages: int) -> float:
+    """The most that refills can add to a program's time, as a fraction."""
+    return calls_per_second * pages * ns_per_page_at(curve, pages) * 1e-9
+
+
+def example(curve: Mapping[int, float]) -> str:
+    return (
+        f"At {EXAMPLE_CALLS:,} system calls a second, touching {EXAMPLE_PAGES} pages between them, "
+        f"lacking PCID costs up to about {lost(curve, EXAMPLE_CALLS, EXAMPLE_PAGES):.0%}."
+    )
+
+
+def label(*, emulated: bool) -> str:
+    """What the figures are, and what they are not."""
+    whose = "the emulator's TLB, not of hardware's" if emulated else "this hardware's data TLB"
+    return (
+        f"This is the refill of {whose}. It is not PTI timed with and without PCID: it leaves out "
+        "the switch of page tables, and the pages of code and of the kernel. Each read waits for "
+        "the one before, which is the worst case."
+    )
+
+
 def run(bench: Bench) -> Iterator[Measurement]:
     if bench.explaining:  # a flame graph of one loop explains nothing
         return
@@ -97,18 +130,17 @@ def run(bench: Bench) -> Iterator[Measurement]:
         curves["huge"] = measure(bench, "huge")
     except UnavailableError as error:
         warnings.append(f"no figure for huge pages: {error.cause}")
-    warnings += [
-        f"no figure for {pages:,} {size} pages: the flush added less than the noise, as happens "
-        "where the pages do not fit into the TLB anyway"
-        for size, curve in curves.items()
-        for pages in curve.unclear
-    ]
+    if any(curve.unclear for curve in curves.values()):
+        warnings.append(
+            "some numbers of pages have no figure: the flush added less than the noise, as it "
+            "does where the pages do not fit into the TLB anyway"
+        )
     settings = {"seconds": _PASS_SECONDS[bench.profile]}
     for size, curve in curves.items():
         for pages, ns in curve.ns_per_page.items():
             lines = re.findall(rf"pages={pages} .*\n", curve.output)
             refill = Metric(METRIC, ns, "ns", Direction.LOWER)
-            variant = _VARIANTS[size].format(pages)
+            variant = VARIANTS[size].format(pages)
             # The points are read as a curve; a verdict on each would weaken all the others.
             yield Measurement(
                 NAME, variant, (refill,), None, settings, tuple(warnings), "".join(lines)
@@ -117,7 +149,7 @@ def run(bench: Bench) -> Iterator[Measurement]:
 
 
 def _seconds(profile: Profile, emulated: bool) -> float:
-    timed = len(_VARIANTS) * len(PAGES) * _PASSES * float(_PASS_SECONDS[profile])
+    timed = len(POINTS) * _PASSES * float(_PASS_SECONDS[profile])
     return 1.3 * timed + 10 * emulated
 
 

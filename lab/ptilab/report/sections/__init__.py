@@ -22,6 +22,7 @@ from ptilab.report.sections import (
     protection,
     published,
     repeat,
+    tlb_refill,
 )
 
 # In the page's order.
@@ -40,6 +41,7 @@ SECTIONS: tuple[Callable[[Analysis], Section | None], ...] = (
     calls_per_io.section,
     cpu_time.section,
     cost_curves.section,
+    tlb_refill.section,
     activity.section,
     explained.section,
     boots.section,
