@@ -14,11 +14,11 @@ from ptilab.tenant.estimate.refill import Refill
 from tests.analysis import runs
 
 ROUND_COSTS = Costs(Cost.of({"getppid": 100}, "made up"), Cost.of({"getppid": 200}, "made up"))
-# An entry every 2,000 ns, which is 100 refills: so 10 times PAGES_FACTOR pages, or 600 ns.
+# An entry every 2,000 ns, which is 16 refills of 125 ns: so up to 12 x 2 pages, or 3,000 ns.
 MILLION_ENTRIES = Activity(Range(9e5, 9e5), 90_000, 0, 10_000, 0, 2.0, 2.0, Means.TRACEPOINT, True)
 
 
-def estimated(prices=ROUND_COSTS, refill_ns=20, pti=False, **changes):
+def estimated(prices=ROUND_COSTS, refill_ns=125, pti=False, **changes):
     activity = replace(MILLION_ENTRIES, **changes)
     return predict(activity, prices, Refill(refill_ns, "made up"), pti=pti, pcid=False)
 
@@ -29,15 +29,21 @@ def slowdown(**how):
 
 
 def test_entries_times_cost_over_the_run_time():
-    assert slowdown() == (0.05, 0.10, 0.10, 0.40)
+    assert slowdown() == (0.05, 0.10, 0.10, 1.60)
 
 
 def test_a_dearer_refill_raises_only_the_upper_end_without_pcid():
-    assert slowdown(refill_ns=80) == (0.05, 0.10, 0.10, 0.70)
+    assert slowdown(refill_ns=2000) == (0.05, 0.10, 0.10, 12.1)
 
 
-def test_no_flush_loses_more_pages_than_a_tlb_holds():
-    assert estimated(cpu_seconds=1e6).most_pages == 4096
+def test_work_that_enters_the_kernel_seldom_touches_more_pages_in_between():
+    assert estimated(cpu_seconds=32.0).pages == pytest.approx((0, 48))
+
+
+def test_an_emulator_loses_more_by_a_flush_at_both_ends():
+    estimate = estimated(replace(ROUND_COSTS, emulated=True))
+    assert estimate.pages == pytest.approx((52, 180))
+    assert estimate.without_pcid.added_seconds == pytest.approx((6.7, 22.7))
 
 
 def test_each_kind_of_event_pays_its_own_cost_and_none_pays_twice():
@@ -54,20 +60,20 @@ def test_noise_never_makes_an_event_cheaper_than_its_entries():
 
 
 def test_waiting_dilutes_a_commands_slowdown_but_not_a_services():
-    assert slowdown(seconds=4.0) == (0.025, 0.05, 0.05, 0.20)
-    assert slowdown(seconds=4.0, finite=False) == (0.05, 0.10, 0.10, 0.40)
+    assert slowdown(seconds=4.0) == (0.025, 0.05, 0.05, 0.80)
+    assert slowdown(seconds=4.0, finite=False) == (0.05, 0.10, 0.10, 1.60)
 
 
 def test_parallel_work_shares_the_cost_among_its_cpus():
-    assert slowdown(seconds=0.5) == (0.05, 0.10, 0.10, 0.40)
+    assert slowdown(seconds=0.5) == (0.05, 0.10, 0.10, 1.60)
 
 
 def test_bounded_calls_widen_the_range():
-    assert slowdown(syscalls=Range(4e5, 39e5)) == (0.025, 0.4, 0.05, 1.0)
+    assert slowdown(syscalls=Range(4e5, 159e5)) == (0.025, 1.6, 0.05, 13.6)
 
 
 def test_what_pti_already_costs_is_not_part_of_the_baseline():
-    assert slowdown(pti=True) == (0.1 / 1.8, 0.2 / 1.2, 0.2 / 1.8, 0.8 / 1.2)
+    assert slowdown(pti=True, seconds=4.0) == (0.1 / 3.8, 0.2 / 0.8, 0.2 / 3.8, 3.2 / 0.8)
 
 
 def test_idle_work_is_refused():

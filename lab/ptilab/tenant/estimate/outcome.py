@@ -81,7 +81,7 @@ class Outcome:
             "without_pcid": _prediction(estimate.without_pcid),
             "refill": {
                 "ns_per_page": estimate.refill.ns_per_page,
-                "most_pages_per_entry": estimate.most_pages,
+                "pages_per_entry": estimate.pages,
                 "source": estimate.refill.source,
             },
             "pcid": self.facts.pcid,
@@ -154,11 +154,11 @@ class Outcome:
         listed = "; ".join(f"{' and '.join(its)}, {source}" for source, its in by_source.items())
         yield f"Cost of a kernel entry: {listed}."
         if self.estimate.without_pcid:
-            refill = self.estimate.refill
+            refill, (low, high) = self.estimate.refill, self.estimate.pages
+            pages = f"{low:,.0f} to {high:,.0f}" if low else f"up to {high:,.0f}"
             yield (
-                "Without PCID each entry also empties the TLB. The upper end allows for refilling "
-                f"{self.estimate.most_pages:,.0f} pages each time, at {refill.ns_per_page:.0f} ns "
-                f"a page ({refill.source})."
+                f"Without PCID each entry also empties the TLB. The range allows for refilling "
+                f"{pages} pages each time, at {refill.ns_per_page:.0f} ns a page ({refill.source})."
             )
 
     def _caveats(self) -> Iterator[str]:

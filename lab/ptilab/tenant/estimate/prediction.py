@@ -1,6 +1,5 @@
 """Kernel events times the cost of each, plus the refill of the TLB, as a share of the work."""
 
-import math
 from dataclasses import dataclass
 
 from ptilab.errors import InputError
@@ -8,10 +7,15 @@ from ptilab.tenant.estimate.activity import Activity, Range
 from ptilab.tenant.estimate.costs import Cost, Costs
 from ptilab.tenant.estimate.refill import Refill
 
-# Programs come back to the same pages, so the number that they touch grows only with about the
-# square root of the time. Counted in refills, that time means the same on fast and slow machines.
-PAGES_FACTOR = 3
-_TLB_ENTRIES = 4096  # of the largest x86 TLB: a flush cannot lose more
+# The pages that work touches between two entries are FACTOR * TIME ** _PAGES_EXPONENT. Programs
+# come back to the same pages, so their number grows far more slowly than the time. TIME is counted
+# in refills of one page, which makes it mean the same on fast and slow machines.
+_PAGES_EXPONENT = 0.25
+# Fitted, with the exponent, on the first half of benchmarks/estimate.py.
+_EMULATOR_FACTOR = Range(26, 90)
+# Hardware overlaps its misses, and has no translated code to look up again. The published kernel
+# build works out at a factor of 4; this allows for none to three times that.
+_HARDWARE_FACTOR = Range(0, 12)
 # With PCID nothing is flushed, but the two tables' entries compete. This is an allowance.
 _MOST_WITH_PCID = 2
 _LEAST_OWN_SHARE = 0.1  # of the time measured with PTI on, however large the estimate
@@ -28,7 +32,7 @@ class Prediction:
 class Estimate:
     activity: Activity
     refill: Refill
-    most_pages: float  # that the work is taken to touch between two entries into the kernel
+    pages: Range  # that the work is taken to touch between two entries into the kernel
     with_pcid: Prediction | None
     without_pcid: Prediction | None
 
@@ -40,17 +44,21 @@ def predict(activity: Activity, costs: Costs, refill: Refill, *, pti: bool, pcid
             f"no CPU time was used in {activity.seconds:.2g} s, so there is no work to slow down",
             "estimate while it is under its usual load, or give more --seconds",
         )
-    entries = max(activity.syscalls.high + activity.faults + activity.interrupts, 1)
+    factor = _EMULATOR_FACTOR if costs.emulated else _HARDWARE_FACTOR
+    entries = [max(calls + activity.faults + activity.interrupts, 1) for calls in activity.syscalls]
     seconds_a_page = refill.ns_per_page * 1e-9
-    refills_between = activity.cpu_seconds / entries / seconds_a_page
-    pages = min(PAGES_FACTOR * math.sqrt(refills_between), _TLB_ENTRIES)
+    times_between = [activity.cpu_seconds / count / seconds_a_page for count in entries]
+    pages = [its * time**_PAGES_EXPONENT for its, time in zip(factor, times_between, strict=True)]
     with_pcid = without_pcid = None
     if costs.with_pcid:
         low, high = _fixed(activity, costs.with_pcid)
         with_pcid = Range(low, high * _MOST_WITH_PCID)
     if costs.without_pcid:
         low, high = _fixed(activity, costs.without_pcid)
-        without_pcid = Range(low, high + entries * pages * seconds_a_page)
+        least, most = (
+            count * its * seconds_a_page for count, its in zip(entries, pages, strict=True)
+        )
+        without_pcid = Range(low + least, high + most)
     # A command that waits spreads the added time over its whole run; one that fills several
     # CPUs shares it among them. For a service, CPU time is what limits its capacity.
     spent = max(activity.seconds, activity.cpu_seconds) if activity.finite else activity.cpu_seconds
@@ -65,7 +73,7 @@ def predict(activity: Activity, costs: Costs, refill: Refill, *, pti: bool, pcid
     return Estimate(
         activity,
         refill,
-        pages,
+        Range(*sorted(pages)),
         prediction(costs.with_pcid, with_pcid),
         prediction(costs.without_pcid, without_pcid),
     )
