@@ -15,7 +15,7 @@ def test_a_misspelt_command_gets_the_nearest():
     assert done.stderr == "error: unknown command 'docter'\nfix: did you mean doctor?\n"
 
 
-@pytest.mark.parametrize(("line", "offered"), [("doc", "doctor"), ("run --cpu", "--cpu-model")])
+@pytest.mark.parametrize(("line", "offered"), [("doc", "doctor"), ("run --cpu-", "--cpu-model")])
 def test_bash_completes_commands_and_options(line, offered):
     script = run([*PTILAB, "completion", "bash"]).stdout
     press_tab = f"""
