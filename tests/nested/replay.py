@@ -56,6 +56,7 @@ class Replayer:
 
     accelerator = Accelerator.KVM
     kernel_tree = None
+    every_layer = ()
 
     def __init__(self, folder: Path):
         self._chance = random.Random(1)
