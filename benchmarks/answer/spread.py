@@ -84,5 +84,5 @@ def _log_ratios(results: Path) -> dict[str, list[float]]:
 
 def _round_seconds(results: Path) -> float:
     records = RunFolder.open(results).load().records
-    seconds = sum(each.seconds / (1 + len(each.took_turns_with)) for each in records)
+    seconds = sum(each.share_of_time for each in records)
     return seconds / len({each.round for each in records})

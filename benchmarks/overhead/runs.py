@@ -23,9 +23,7 @@ def share_of_a_run() -> Row:
         process.check([sys.executable, "-m", "ptilab", *argv])
         whole = time.monotonic() - started
         run = RunFolder.open(Path(name)).load()
-    own = whole - sum(
-        record.seconds / (1 + len(record.took_turns_with)) for record in run.records + run.probes
-    )
+    own = whole - sum(record.share_of_time for record in run.records + run.probes)
     measure = "Time outside boots and workloads"
     return measure, f"{own:.1f} s", f"a quick run: {whole:.0f} s", f"{own / whole:.1%}"
 

@@ -313,6 +313,11 @@ class BootRecord:
     changes_nothing: bool = False  # skipped, as it turns off only what its CPU model never runs
 
     @property
+    def share_of_time(self) -> float:
+        """Boots that took turns lived through the same seconds, which a sum must count once."""
+        return self.seconds / (1 + len(self.took_turns_with))
+
+    @property
     def emulated(self) -> bool:
         """Its timings are not hardware's, even if it ran on KVM."""
         return self.accelerator is Accelerator.TCG or self.host_emulated

@@ -17,7 +17,7 @@ from ptilab.run import lab as labs
 from ptilab.run.request import asked_for, request_of
 from ptilab.run.runner import Runner
 from ptilab.store.folder import RunFolder
-from ptilab.workloads import catalog
+from ptilab.workloads import catalog, turns
 from ptilab.workloads.base import Workload
 from tests.lab.commands import PTILAB, our_qemus, overlays, run, started
 
@@ -150,6 +150,15 @@ class TestInOneLab:
         (logs,) = paths.runtime_dir().glob(f"virt-{os.getpid()}/log/qemu")
         assert len(list(logs.iterdir())) <= 2  # this boot's, and the last words on the one before
         assert (our_qemus(), overlays()) == ([], [])
+
+    def test_a_guest_that_hangs_is_ended_before_its_partners_go_on(self, runner):
+        def spin(bench):
+            yield bench.machine.check(["sh", "-c", "while :; do :; done"], timeout=1)
+
+        with runner.lab.guest("kvm64", PtiMode.OFF) as boot:
+            turns.take([boot.measuring(Workload("trial", "", spin))])
+            assert "hung" in boot.error.cause
+            assert our_qemus() == []
 
     def test_a_wrong_pti_state_fails_the_boot(self, attempt):
         with pytest.raises(LabError, match="has PTI off, though it was booted with pti=auto"):

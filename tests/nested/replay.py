@@ -43,6 +43,9 @@ class Replayed(Machine):
     def wait_until_ready(self, _deadline):
         return 0.0
 
+    def stop(self):
+        pass
+
     def pin(self, _pinning):
         pass
 

@@ -59,7 +59,7 @@ def sentence(
         [each for each in stored.records if each.status is not Status.FAILED] if stored else []
     )
     done = {(each.round, each.configuration.label) for each in records}
-    took = {e.configuration.label: e.seconds / (1 + len(e.took_turns_with)) for e in records}
+    took = {each.configuration.label: each.share_of_time for each in records}
     may_boot = set(possible(plan, accelerator))
     left = [
         boot

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from ptilab import debug
@@ -23,6 +23,7 @@ class RunningBoot:
     guest: Guest | None = None
     error: LabError | None = None
     failed_workload: str = ""
+    stop: Callable[[], None] = lambda: None  # ends its machine at once
     _bench: Bench | None = None
     _started: float = field(default_factory=time.monotonic)
     _unavailable: dict[str, dict[str | None, UnavailableError]] = field(default_factory=dict)
@@ -54,8 +55,13 @@ class RunningBoot:
         try:
             yield
         except LabError as error:
-            debug.traceback(error)
-            self.error = error
+            self._fail(error)
+
+    def _fail(self, error: LabError) -> None:
+        """A machine that hangs may keep the CPU busy, on which the others are still measured."""
+        debug.traceback(error)
+        self.error = error
+        self.stop()
 
     def skip(self, workload: str, job: str | None, why: UnavailableError) -> None:
         jobs = self._unavailable.setdefault(workload, {})
@@ -73,10 +79,10 @@ class RunningBoot:
         except UnavailableError as error:
             self.skip(workload.name, job, error)
         except LabError as error:
-            debug.traceback(error)
             self.failed_workload = workload.name
-            self.error = LabError(f"{workload.name} failed: {error.cause}", error.fix)
-            self.error.__cause__ = error
+            failure = LabError(f"{workload.name} failed: {error.cause}", error.fix)
+            failure.__cause__ = error
+            self._fail(failure)
         measured = (*self.record.measurements, *turns.reduced(slices))
         self.record = replace(self.record, measurements=measured)
 

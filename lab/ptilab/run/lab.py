@@ -161,6 +161,7 @@ class Lab:
             progress.build(cache.missing([overlay]))
             spec = cloud.booting(overlay, spec)
         boot.guest = alive.enter_context(self.hypervisor.start(spec))
+        boot.stop = boot.guest.stop
         boot.record = replace(boot.record, dropped_features=boot.guest.dropped_features)
 
     def _check_guest(self, boot: RunningBoot, place: int) -> None:
@@ -197,7 +198,8 @@ class Lab:
         )
         disk = self.disk("scratch", place)
         sandbox = self.image.on_host(pins.vcpus, disk, memory_nodes=nodes, memory_mib=limit)
-        machine = alive.enter_context(sandbox)
+        own = alive.enter_context(contextlib.ExitStack())
+        machine, boot.stop = own.enter_context(sandbox), own.close
         boot.ready(self._bench(boot, machine, place), facts.observe(machine))
 
     def _pinning(self, vcpus: int) -> pinning.Pinning:

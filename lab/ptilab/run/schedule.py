@@ -52,7 +52,7 @@ class Schedule:
         self._open: Mapping[str, set[tuple[str, str]]] | None = None
         self._round_began = time.monotonic()
         self._clock_zero = self._round_began - sum(
-            record.seconds / (1 + len(record.took_turns_with)) for record in stored.records
+            record.share_of_time for record in stored.records
         )
         self._failures: dict[tuple[str, str], str] = {}  # the last, by label and workload
         self._given_up: dict[str, dict[str, str]] = defaultdict(dict)
@@ -116,6 +116,7 @@ class Schedule:
         own = [record for record in records if record.host == self._host]
         if begun:
             return
+        last_took = max(last_took, sum(e.share_of_time for e in own if e.round == number - 1))
         if number > 3 and not any(each.status is Status.OK and each.accelerator for each in own):
             self.stopped_because = "no guest has finished a boot"
         elif self._open == {}:

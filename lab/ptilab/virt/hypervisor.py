@@ -73,6 +73,10 @@ class Guest(AgentMachine):
         except libvirt.libvirtError as error:
             raise MachineError(f"the guest could not be pinned: {error}", _DOCTOR) from error
 
+    def stop(self) -> None:
+        """End QEMU now. Its files go when the block of `Hypervisor.start` ends."""
+        leftovers.end_guest(self._handle.UUIDString())
+
     def qmp(self, command: str, **arguments: object) -> Any:  # noqa: ANN401
         """Ask QEMU's monitor."""
         import libvirt_qemu
