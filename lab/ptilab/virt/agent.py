@@ -43,11 +43,11 @@ class AgentMachine(Machine):
             raise ValueError("a command cannot hold a NUL")
         asked = f"`{argv[0]}`" if argv[0] else "the lab"
         debug.command(self._what, argv if argv[0] else ["(script)", *argv[1:]])
-        fields = [str(len(stdin)), str(len(argv)), *argv]
+        words = b"".join(b"%d\0%s" % (len(word), word) for word in map(str.encode, argv))
         self._deadline = time.monotonic() + timeout
         try:
             self._channel.settimeout(timeout)
-            self._channel.sendall("".join(f"{field}\0" for field in fields).encode() + stdin)
+            self._channel.sendall(b"%d\0%d\0%s%s" % (len(stdin), len(argv), words, stdin))
             return self._answer()
         except TimeoutError:
             cause = f"{self._what} hung: no answer to {asked} within {timeout:g} s"

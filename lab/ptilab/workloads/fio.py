@@ -18,9 +18,9 @@ NAME = "fio"
 COUNT_CALLS = "count-calls"  # not a job of its own: it adds the counts to the others
 
 # Seconds of warm-up and of measurement, for each direction.
-_TIMES = {Profile.QUICK: (0.2, 1.0), Profile.FULL: (2.0, 15.0)}
+_TIMES = {Profile.QUICK: (0.16, 0.6), Profile.FULL: (2.0, 15.0)}
 _KVM_QUICK_TIMES = (1.0, 4.0)
-_SLICE_SECONDS = 0.25  # of each direction; fio waits 0.1 s before each
+_SLICE_SECONDS = 0.15  # of each direction; fio itself waits about as long between two
 _MOST_SLICES = 16
 _MEMORY_FILE_MIB = 32
 # Low enough for an emulated guest with PTI, or a cloud disk, to keep up.
@@ -186,7 +186,7 @@ def _with_jobs(names: tuple[str, ...]) -> Workload:
         )
 
     def seconds(profile: Profile, emulated: bool) -> float:
-        start = (2.5 + 3 * counting) if emulated else 2
+        start = (4 + 3 * counting) if emulated else 7
         return len(jobs) * (2 * sum(_times(profile, emulated)) + start)
 
     return Workload(
