@@ -41,6 +41,13 @@ VagrantPlugins::ProviderLibvirt::Util::NetworkUtil.prepend(PtilabLoopback)
 session = !Process.uid.zero?
 boot = session ? lab["folder"] : "/var/lib/libvirt/boot/#{lab["box"]}"
 
+# vagrant-libvirt 0.12 loses its list of errors for a machine without networks, and then crashes.
+keeps_errors = Module.new do
+  def validate_networks(machine, errors)
+    super || errors
+  end
+end
+
 Vagrant.configure("2") do |config|
   config.vm.box = lab["box"]
   config.vm.box_url = "file://#{lab["folder"]}/catalog.json"
@@ -71,6 +78,7 @@ Vagrant.configure("2") do |config|
       end
 
       guest.vm.provider :libvirt do |libvirt|
+        libvirt.class.prepend(keeps_errors)
         libvirt.uri = session ? "qemu:///session" : "qemu:///system"
         libvirt.driver = lab["driver"]
         libvirt.memory = 1024
