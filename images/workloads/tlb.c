@@ -11,7 +11,6 @@
 #include "probe.h"
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <x86intrin.h>
 
 enum { LINE = 64, PAGE = 4096, HUGE_PAGE = 512 * PAGE, SPAN = 64 * PAGE };
 enum { MOST_PAGES = 1 << 16, LEAST_TRIALS = 15, MOST_TRIALS = 1 << 18 };
@@ -42,14 +41,14 @@ static double chase(volatile char *memory, long pages, long size)
 	unsigned long page = 0, start;
 
 	/* On some clocksources, clock_gettime would enter the kernel. */
-	_mm_lfence();
-	start = __rdtsc();
-	_mm_lfence();
+	__builtin_ia32_lfence();
+	start = __builtin_ia32_rdtsc();
+	__builtin_ia32_lfence();
 	for (long left = pages; left; left--)
 		page = (page * 1664525 + 1013904223 +
 			memory[page * size + (page * (PAGE + LINE) & (size - 1))]) & (pages - 1);
-	_mm_lfence();
-	return __rdtsc() - start;
+	__builtin_ia32_lfence();
+	return __builtin_ia32_rdtsc() - start;
 }
 
 static void protect(enum arm arm, int protection)
@@ -113,13 +112,13 @@ static void measure(long pages, long size, double seconds)
 	chase(memory, pages, size);
 
 	double start = now();
-	unsigned long first_tick = __rdtsc();
+	unsigned long first_tick = __builtin_ia32_rdtsc();
 
 	for (; trials < LEAST_TRIALS || (trials < MOST_TRIALS && now() - start < seconds); trials++)
 		for (enum arm arm = WARM; arm < ARMS; arm++)
 			ticks[arm][trials] = trial(arm, memory, pages, size);
 
-	double ns_per_tick = (now() - start) * 1e9 / (__rdtsc() - first_tick);
+	double ns_per_tick = (now() - start) * 1e9 / (__builtin_ia32_rdtsc() - first_tick);
 
 	printf("pages=%ld trials=%ld warm=%.1f control=%.1f flushed=%.1f\n", pages, trials,
 	       interquartile_mean(ticks[WARM], trials) * ns_per_tick,

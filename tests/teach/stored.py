@@ -19,7 +19,8 @@ class Stored:
     host: Host
     of_states: Pair[State]
     of_calls: Pair[Calls]
-    of_loads: Pair[Loads]
+    of_loads: Loads
+    of_refill: dict[int, float]
     of_repeats: tuple[Pair[float], ...]
     of_models: dict[str, ModelBoot] = field(default_factory=dict)
 
@@ -31,6 +32,9 @@ class Stored:
 
     def loads(self):
         return self.of_loads
+
+    def refill(self):
+        return self.of_refill
 
     def model(self, name):
         return self.of_models[name]

@@ -9,7 +9,7 @@ import pytest
 
 from ptilab import paths, process
 from ptilab.model import Accelerator
-from ptilab.teach import tlb
+from ptilab.teach import flushes
 from ptilab.teach.figures import Count, Counter
 
 
@@ -33,7 +33,7 @@ def test_the_loop_refuses_a_job_that_it_cannot_do(loop, job):
     assert process.run([loop, "0.01", job]).returncode == 2
 
 
-def kvm_guest(*flushes):
+def kvm_guest(*counts):
     answers = [
         [
             {
@@ -41,7 +41,7 @@ def kvm_guest(*flushes):
                 "stats": [{"name": "exits", "value": 7}, {"name": "tlb_flush", "value": n}],
             }
         ]
-        for n in flushes
+        for n in counts
     ]
 
     def qmp(command, **_arguments):
@@ -53,17 +53,20 @@ def kvm_guest(*flushes):
 
 
 @pytest.mark.parametrize(
-    ("misses", "flushes", "count"),
+    ("misses", "kvm_counts", "count"),
     [
         (500, (), Count(Counter.PERF, 500)),
         (0, (40, 43), Count(Counter.KVM, 3)),
         (0, (), None),
     ],
 )
-def test_on_kvm_perf_comes_first_and_then_kvms_own_count(monkeypatch, misses, flushes, count):
+def test_on_kvm_perf_comes_first_and_then_kvms_own_count(monkeypatch, misses, kvm_counts, count):
     monkeypatch.setattr(process, "which", lambda program: program)
-    monkeypatch.setattr(tlb, "with_perf", lambda _thread, _events, work: (work(), misses))
-    assert tlb.counted(kvm_guest(*flushes), Accelerator.KVM, lambda: "done") == ("done", count)
+    monkeypatch.setattr(flushes, "with_perf", lambda _thread, _events, work: (work(), misses))
+    assert flushes.counted(kvm_guest(*kvm_counts), Accelerator.KVM, lambda: "done") == (
+        "done",
+        count,
+    )
 
 
 def test_perf_counts_one_thread_for_as_long_as_the_work_lasts():
@@ -75,9 +78,9 @@ def test_perf_counts_one_thread_for_as_long_as_the_work_lasts():
             memory.madvise(mmap.MADV_NOHUGEPAGE)
             memory[::4096] = bytes(1000)
 
-    _, faults = tlb.with_perf(threading.get_native_id(), "page-faults", touch_1000_pages)
+    _, faults = flushes.with_perf(threading.get_native_id(), "page-faults", touch_1000_pages)
     assert 1000 <= faults < 1500
 
 
 def test_an_event_that_perf_refuses_counts_nothing_and_the_work_is_still_done():
-    assert tlb.with_perf(os.getpid(), "no-such-event", lambda: "done") == ("done", 0)
+    assert flushes.with_perf(os.getpid(), "no-such-event", lambda: "done") == ("done", 0)

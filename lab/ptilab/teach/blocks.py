@@ -14,6 +14,7 @@ class Origin(StrEnum):
     OBSERVED = "read in this lesson"
     MEASURED = "measured in this lesson, on KVM"
     EMULATED = "measured in this lesson, emulated"
+    THIS_CPU = "measured in this lesson, on this CPU"
     RECORDED = "recorded earlier"
     PUBLISHED = "published"
 
@@ -70,16 +71,21 @@ class Slider:
 
 
 @dataclass(frozen=True)
+class SteppedTlb:
+    """A small TLB to step through. In the handout alone."""
+
+
+@dataclass(frozen=True)
 class Pause:
     """Where a terminal of 24 lines is full."""
 
 
-Block = Text | Bullets | Table | Chart | Diagram | Slider | Pause
+Block = Text | Bullets | Table | Chart | Diagram | Slider | SteppedTlb | Pause
 
 
 @dataclass(frozen=True)
 class Answer:
-    right: int | None  # the choice that the figures bear out; None where they fit none
+    right: int | None  # the choice that the figures bear out; None where they cannot tell
     blocks: tuple[Block, ...]
 
 

@@ -1,5 +1,6 @@
 """What the lesson measures, and who gives it."""
 
+import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
@@ -49,13 +50,35 @@ class Calls:
 
 
 @dataclass(frozen=True)
-class Loads:
-    """Times are nanoseconds a turn of images/demo/loop.c."""
+class Turns:
+    """Nanoseconds for one piece of work, each time that the two guests took a turn at it."""
 
-    by_work: tuple[float, ...]  # with ever more arithmetic between two calls
-    by_pages: dict[int, float]  # by the pages read between two calls
-    fio_iops: float
-    compute_ns: float
+    off: tuple[float, ...]
+    on: tuple[float, ...]
+
+    @property
+    def ratio(self) -> float:
+        """Neighbouring turns met the same noise, so it cancels in their ratio."""
+        return statistics.median(on / off for off, on in zip(self.off, self.on, strict=True))
+
+    @property
+    def typical(self) -> Pair[float]:
+        off = statistics.median(self.off)
+        return Pair(off, off * self.ratio)
+
+    @property
+    def clear(self) -> bool:
+        """PTI was slower in at least seven turns of eight, which chance alone seldom gives."""
+        faster = sum(on <= off for off, on in zip(self.off, self.on, strict=True))
+        return faster <= len(self.off) // 8
+
+
+@dataclass(frozen=True)
+class Loads:
+    by_work: tuple[Turns, ...]  # one call, after ever more arithmetic
+    by_pages: dict[int, Turns]  # one call, by the pages read before it
+    fio: Turns  # one read
+    compute: Turns  # arithmetic alone
 
 
 @dataclass(frozen=True)
@@ -77,7 +100,10 @@ class Source(Protocol):
 
     def calls(self) -> Pair[Calls]: ...
 
-    def loads(self) -> Pair[Loads]: ...
+    def loads(self) -> Loads: ...
+
+    def refill(self) -> dict[int, float]:
+        """This machine's nanoseconds a page, by the pages read. May raise `UnavailableError`."""
 
     def model(self, name: str) -> ModelBoot: ...
 

@@ -1,133 +1,134 @@
-"""The lesson's figures, from live guests. Each step boots its own, one at a time."""
+"""The lesson's figures, live. Each step boots two guests of its own, which take turns."""
 
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import contextlib
+import statistics
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from ptilab import paths
-from ptilab.errors import CommandError
-from ptilab.machine import Machine
-from ptilab.model import Host, MachineFacts, PtiMode
+from ptilab.model import Configuration, Host, MachineKind, Plan, PtiMode
 from ptilab.run.boot import RunningBoot
-from ptilab.run.lab import Lab
-from ptilab.teach import tlb
-from ptilab.teach.figures import CPU_MODEL, Calls, Loads, ModelBoot, Pair, State
-from ptilab.virt.hypervisor import Guest
-from ptilab.virt.image.stack import MEMORY_DIR
-from ptilab.workloads import catalog
+from ptilab.run.lab import Lab, single
+from ptilab.teach import flushes, probes
+from ptilab.teach.figures import CPU_MODEL, Calls, Count, Loads, ModelBoot, Pair, State, Turns
+from ptilab.workloads import catalog, tlb, turns
 
 T = TypeVar("T")
 
-_LOOP = f"{MEMORY_DIR}/loop"
+PLAN = Plan(configurations=(), workloads=(tlb.NAME,), rounds=1, in_turns=True)
+
 # Jobs of images/demo/loop.c, as CALLS:PAGES:STEPS.
 _BARE_CALL = "1:0:0"
 _COMPUTE = "0:0:100000"
 _STEPS = (0, 1_000, 10_000, 100_000, 1_000_000)
 _PAGES = (0, 16, 64, 256)
-
-
-@dataclass(frozen=True)
-class Timing:
-    turns: int
-    ns: float
-
-
-def compile_loop(machine: Machine) -> bytes:
-    source = (paths.shipped("images") / "demo/loop.c").read_bytes()
-    machine.check(["cc", "-O2", "-x", "c", "-o", _LOOP, "-"], stdin=source)
-    return machine.get(_LOOP)
-
-
-def time_loop(machine: Machine, seconds: float, jobs: Sequence[str]) -> list[Timing]:
-    output = machine.check([_LOOP, str(seconds), *jobs]).text
-    found = re.findall(r"^turns=(\d+) ns=(\d+\.\d+)$", output, re.MULTILINE)
-    if len(found) != len(jobs):
-        raise CommandError(f"the lesson's loop printed {output[:200]!r}", "run the lesson again")
-    return [Timing(int(turns), float(ns)) for turns, ns in found]
+_TURNS = 8
+_TURN_SECONDS = 0.08
+_COUNTED_TURN_SECONDS = 0.25  # long, so that starting the loop adds little to the count
 
 
 class Guests:
-    """A `figures.Source`. `doing` is told what takes the time."""
+    """A `figures.Source`, on a lab that was opened for `PLAN`. `doing` is told what takes time."""
 
     def __init__(self, lab: Lab, doing: Callable[[str], None]) -> None:
         self._lab = lab
         self._doing = doing
-        self._repeats: list[Pair[float]] = []
-        # With the image's compiler but at the host's speed.
-        with lab.image.on_host() as sandbox:
-            self._program = compile_loop(sandbox)
+        self._computed: list[Turns] = []
+        self._programs = probes.compiled(lab.image)
 
     @property
     def host(self) -> Host:
         return self._lab.host
 
     def states(self) -> Pair[State]:
-        def read(boot: RunningBoot, _compute_ns: float) -> State:
-            log = _guest(boot).check(["dmesg", "--notime"]).text.splitlines()
-            return State(_facts(boot), tuple(line for line in log if "tables isolation" in line))
+        def read(boot: RunningBoot) -> State:
+            log = boot.machine.check(["dmesg", "--notime"]).text.splitlines()
+            return State(boot.facts, tuple(line for line in log if "tables isolation" in line))
 
-        return self._pair("reading the kernel's log", read)
+        with self._pair("reading the kernel's log") as pair:
+            return Pair(*map(read, pair))
 
     def calls(self) -> Pair[Calls]:
-        def count(boot: RunningBoot, _compute_ns: float) -> Calls:
-            guest = _guest(boot)
-            accelerator = self._lab.hypervisor.accelerator
-            (timing,), events = tlb.counted(
-                guest, accelerator, lambda: time_loop(guest, 2, [_BARE_CALL])
+        def count(boot: RunningBoot) -> Calls:
+            assert boot.guest
+            timing, events = flushes.counted(
+                boot.guest,
+                self._lab.hypervisor.accelerator,
+                lambda: probes.time_loop(boot.machine, _COUNTED_TURN_SECONDS, _BARE_CALL),
             )
             return Calls(timing.ns, timing.turns, events)
 
-        return self._pair("timing getppid", count)
+        with self._pair("timing getppid") as pair:
+            return Pair(*map(_total, _in_turns(pair, count)))
 
-    def loads(self) -> Pair[Loads]:
-        def sweep(boot: RunningBoot, compute_ns: float) -> Loads:
-            jobs = [f"1:0:{steps}" for steps in _STEPS] + [f"1:{pages}:0" for pages in _PAGES]
-            times = [timing.ns for timing in time_loop(_guest(boot), 0.6, jobs)]
-            boot.measure(catalog.named("fio"))
-            metrics = boot.record.measurements[0].metrics
+    def loads(self) -> Loads:
+        with self._pair("running the loops, then fio") as pair:
             return Loads(
-                by_work=tuple(times[: len(_STEPS)]),
-                by_pages=dict(zip(_PAGES, times[len(_STEPS) :], strict=True)),
-                fio_iops=next(each.value for each in metrics if each.name == "read_iops"),
-                compute_ns=compute_ns,
+                by_work=tuple(_loop(pair, f"1:0:{steps}") for steps in _STEPS),
+                by_pages={pages: _loop(pair, f"1:{pages}:0") for pages in _PAGES},
+                fio=_fio(pair),
+                compute=self._computed[-1],
             )
 
-        return self._pair("running the loops, then fio", sweep)
+    def refill(self) -> dict[int, float]:
+        self._doing("timing this machine's TLB")
+        with self._lab.guests([Configuration("host", "host", MachineKind.HOST)]) as (host,):
+            return tlb.measure(host.bench, "ordinary").ns_per_page
 
     def model(self, name: str) -> ModelBoot:
         self._doing(f"booting {name} with pti=on")
         with self._lab.guest(name, PtiMode.ON) as boot:
-            (timing,) = time_loop(self._equipped(boot), 1, [_BARE_CALL])
-            return ModelBoot(name, _facts(boot), timing.ns)
+            probes.install(boot.machine, self._programs)
+            return ModelBoot(name, boot.facts, probes.time_loop(boot.machine, 1, _BARE_CALL).ns)
 
     def repeats(self) -> tuple[Pair[float], ...]:
-        return tuple(self._repeats)
+        return tuple(each.typical for each in self._computed)
 
-    def _pair(self, activity: str, measure: Callable[[RunningBoot, float], T]) -> Pair[T]:
-        """Every guest also times the compute loop, so that the last step has repeats to show."""
-        computed, results = [], []
-        for pti in (PtiMode.OFF, PtiMode.ON):
-            self._doing(f"booting {CPU_MODEL} with pti={pti}")
-            with self._lab.guest(CPU_MODEL, pti) as boot:
-                self._doing(f"pti={pti}: {activity}")
-                (timing,) = time_loop(self._equipped(boot), 0.6, [_COMPUTE])
-                computed.append(timing.ns)
-                results.append(measure(boot, timing.ns))
-        self._repeats.append(Pair(*computed))
-        return Pair(*results)
-
-    def _equipped(self, boot: RunningBoot) -> Guest:
-        guest = _guest(boot)
-        guest.check(["install", "/dev/stdin", _LOOP], stdin=self._program)
-        return guest
+    @contextlib.contextmanager
+    def _pair(self, activity: str) -> Iterator[Pair[RunningBoot]]:
+        """Every pair also times the compute loop, so that the last step has repeats to show."""
+        self._doing(f"booting two {CPU_MODEL} guests, with pti=off and pti=on")
+        asked = [single(CPU_MODEL, pti) for pti in (PtiMode.OFF, PtiMode.ON)]
+        with self._lab.guests(asked) as running:
+            self._doing(activity)
+            pair = Pair(*running)
+            for boot in pair:
+                probes.install(boot.machine, self._programs)
+            self._computed.append(_loop(pair, _COMPUTE))
+            yield pair
 
 
-def _guest(boot: RunningBoot) -> Guest:
-    assert boot.guest is not None
-    return boot.guest
+def _in_turns(pair: Pair[RunningBoot], measure: Callable[[RunningBoot], T]) -> Pair[list[T]]:
+    results: Pair[list[T]] = Pair([], [])
+
+    def player(boot: RunningBoot, into: list[T]) -> Iterator[None]:
+        for _ in range(_TURNS):
+            into.append(measure(boot))
+            yield
+
+    turns.take(map(player, pair, results))
+    return results
 
 
-def _facts(boot: RunningBoot) -> MachineFacts:
-    assert boot.record.facts is not None
-    return boot.record.facts
+def _loop(pair: Pair[RunningBoot], job: str) -> Turns:
+    off, on = _in_turns(pair, lambda boot: probes.time_loop(boot.machine, _TURN_SECONDS, job).ns)
+    return Turns(tuple(off), tuple(on))
+
+
+def _fio(pair: Pair[RunningBoot]) -> Turns:
+    turns.take(boot.measuring(catalog.named("fio:memory")) for boot in pair)
+    for boot in pair:
+        if boot.error:
+            raise boot.error
+    off, on = (tuple(1e9 / iops for iops in boot.record.measurements[0].slices) for boot in pair)
+    return Turns(off, on)
+
+
+def _total(each_turn: list[Calls]) -> Calls:
+    counts = [each.tlb for each in each_turn if each.tlb]
+    # perf may count nothing in a turn, and another counter then takes its place.
+    whole = len(counts) == len(each_turn) and len({each.counter for each in counts}) == 1
+    return Calls(
+        statistics.median(each.ns for each in each_turn),
+        sum(each.calls for each in each_turn),
+        Count(counts[0].counter, sum(each.events for each in counts)) if whole else None,
+    )

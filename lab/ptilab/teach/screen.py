@@ -72,7 +72,7 @@ class Screen:
 
     def reveal(self, question: Question, guess: int | None, answer: Answer) -> None:
         if answer.right is None:
-            said = "This run's figures are too noisy to tell."
+            said = "This run's figures cannot tell."
         else:
             said = f"Answer: {LETTERS[answer.right]}. {question.choices[answer.right]}."
             if guess is not None:

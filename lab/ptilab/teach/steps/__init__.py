@@ -2,7 +2,7 @@
 
 from ptilab.teach.blocks import Question
 from ptilab.teach.figures import Source
-from ptilab.teach.steps import cost, evidence, isolation, pcid
+from ptilab.teach.steps import cost, evidence, isolation, pcid, refill
 
 
 def questions(source: Source) -> tuple[Question, ...]:
@@ -11,6 +11,7 @@ def questions(source: Source) -> tuple[Question, ...]:
         isolation.two_guests(source),
         cost.one_call(source),
         *cost.who_pays(source),
+        refill.this_cpu(source),
         pcid.cpu_models(source),
         evidence.one_run(source),
     )

@@ -16,10 +16,11 @@ from ptilab.teach.blocks import (
     Table,
     timed_on,
 )
-from ptilab.teach.figures import Calls, Counter, Loads, Pair, Source
+from ptilab.teach.figures import Calls, Counter, Loads, Pair, Source, Turns
 from ptilab.text import change
 
 _CLEAR = 1.15  # a smaller ratio between two single boots could well be noise
+_NOISE = "lost in noise"
 
 _COUNTED = {
     Counter.EMULATOR: (
@@ -59,8 +60,8 @@ def one_call(source: Source) -> Question:
 
     intro = Text(
         "getppid is about the cheapest system call there is: it returns one number. Its time is "
-        "almost all the way into the kernel and back. Each guest calls it for two seconds, while "
-        "the host counts what happens to the guest's cache of address translations."
+        "almost all the way into the kernel and back. The two guests take turns at calling it, "
+        "while the host counts what happens to each one's cache of address translations."
     )
     return Question(
         3,
@@ -91,7 +92,7 @@ def who_pays(source: Source) -> tuple[Question, Question]:
     sweep = Text(
         "Real programs work between their calls. This one computes for longer and longer, so that "
         "its calls grow rarer. Then it reads more and more pages of memory between two calls: its "
-        "working set."
+        "working set. The guests take short turns, so that both meet the same noise."
     )
     programs = Text(
         "The same two guests also ran two programs. fio, the disk benchmark, read 4 KiB blocks "
@@ -118,26 +119,50 @@ def who_pays(source: Source) -> tuple[Question, Question]:
     )
 
 
-def _curves(loads: Pair[Loads], origin: Origin) -> Answer:
-    off, on = loads
-    by_rate = tuple(
-        Bar(f"{_rounded(1e9 / before):,} calls/s", after / before - 1, change(after / before - 1))
-        for before, after in zip(off.by_work, on.by_work, strict=True)
-    )[::-1]
-    added = {pages: on.by_pages[pages] - before for pages, before in off.by_pages.items()}
-    by_pages = tuple(Bar(f"{pages} pages", ns, f"{ns:+,.0f} ns") for pages, ns in added.items())
+def _bar(label: str, turns: Turns, value: float, text: str) -> Bar:
+    """Noise is not drawn, or it would look like a finding."""
+    return Bar(label, value, text) if turns.clear else Bar(label, 0, f"{_NOISE} ({text})")
 
-    rate_matters = 1 + by_rate[-1].value > _CLEAR * (1 + by_rate[0].value)
-    pages_matter = added[max(added)] > _CLEAR * abs(added[0])
+
+def _slowdown(label: str, turns: Turns) -> Bar:
+    return _bar(label, turns, turns.ratio - 1, change(turns.ratio - 1))
+
+
+def _remark_on_noise(*shown: Turns) -> tuple[Text, ...]:
+    remark = Text(
+        f'"{_NOISE}": the guest with PTI was not slower in nearly every turn. Its cost there is '
+        "smaller than this machine's noise; PTI makes nothing faster.",
+        small=True,
+    )
+    return () if all(each.clear for each in shown) else (remark,)
+
+
+def _curves(loads: Loads, origin: Origin) -> Answer:
+    by_rate = tuple(
+        _slowdown(f"{_rounded(1e9 / turns.typical.off):,} calls/s", turns)
+        for turns in reversed(loads.by_work)
+    )
+    added = {pages: each.typical.on - each.typical.off for pages, each in loads.by_pages.items()}
+    by_pages = tuple(
+        _bar(f"{pages} pages", loads.by_pages[pages], ns, f"{ns:+,.0f} ns")
+        for pages, ns in added.items()
+    )
+
+    often, seldom = loads.by_work[0], loads.by_work[-1]
+    rate_matters = often.ratio > _CLEAR * max(seldom.ratio, 1)
+    pages_matter = added[max(added)] > _CLEAR * added[0]
     right = {(True, False): 0, (False, True): 1, (True, True): 2}.get((rate_matters, pages_matter))
+    if not (often.clear and loads.by_pages[0].clear and loads.by_pages[max(added)].clear):
+        right = None
     rule = Text(
         "Time lost = calls a second x the cost of one. That cost has a fixed part, the two "
         "switches, and a part that grows with the pages whose translations were thrown away. "
         "Interrupts and page faults enter the kernel too, and pay the same."
     )
     costs = [
-        Cost(f"Our guest, {pages} pages between calls", origin, max(added[pages], 0))
+        Cost(f"Our guest, {pages} pages between calls", origin, added[pages])
         for pages in (max(added), 0)
+        if loads.by_pages[pages].clear
     ]
     costs += [
         Cost(f"Real hardware: {figure.setting}", Origin.PUBLISHED, figure.after - figure.before)
@@ -148,32 +173,30 @@ def _curves(loads: Pair[Loads], origin: Origin) -> Answer:
         Chart("Slowdown, by call rate", origin, by_rate),
         Chart("Time added to a call, by working set", origin, by_pages),
     )
-    return Answer(right, (*charts, rule, Slider(tuple(costs))))
+    noise = _remark_on_noise(*loads.by_work, *loads.by_pages.values())
+    return Answer(right, (*charts, *noise, rule, Slider(tuple(costs))))
 
 
 def _rounded(rate: float) -> int:
     return int(float(f"{rate:.2g}"))
 
 
-def _programs(loads: Pair[Loads], origin: Origin) -> Answer:
-    off, on = loads
-    times = {
-        "fio, one read": (1e9 / off.fio_iops, 1e9 / on.fio_iops),
-        "Arithmetic, one turn": (off.compute_ns, on.compute_ns),
-    }
-    fio, compute = ratios = [after / before for before, after in times.values()]
+def _programs(loads: Loads, origin: Origin) -> Answer:
+    fio, compute = loads.fio, loads.compute
     rows = tuple(
-        (name, f"{before:,.0f} ns", f"{after:,.0f} ns") for name, (before, after) in times.items()
+        (name, *(f"{ns:,.0f} ns" for ns in turns.typical))
+        for name, turns in (("fio, one read", fio), ("Arithmetic, one loop", compute))
     )
-    bars = tuple(
-        Bar(name, ratio - 1, change(ratio - 1))
-        for name, ratio in zip(("fio", "Arithmetic"), ratios, strict=True)
-    )
+    chart = Chart("Slowdown", origin, (_slowdown("fio", fio), _slowdown("Arithmetic", compute)))
     moral = Text(
         "PTI is a toll at the kernel's door. Databases, web servers and fast storage pass through "
         "all the time; number crunching hardly ever does. Remember the arithmetic's figure: "
         "step 6 comes back to it."
     )
-    right = 1 if fio > _CLEAR * compute else 2 if compute > _CLEAR * fio else 0
+    right = None
+    if fio.clear and fio.ratio > _CLEAR * max(compute.ratio, 1):
+        right = 1
+    elif fio.clear and compute.clear:
+        right = 2 if compute.ratio > _CLEAR * fio.ratio else 0
     table = Table("Time taken", origin, ("", "PTI off", "PTI on"), rows, numeric=True)
-    return Answer(right, (table, Chart("Slowdown", origin, bars), moral))
+    return Answer(right, (table, chart, *_remark_on_noise(fio, compute), moral))

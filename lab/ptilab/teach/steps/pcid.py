@@ -1,4 +1,4 @@
-"""Step 5: the CPU model decides whether a guest has PCID."""
+"""Step 5, second half: the CPU model decides whether a guest has PCID."""
 
 from importlib import resources
 
@@ -6,7 +6,18 @@ from ptilab import facts
 from ptilab.model import Accelerator
 from ptilab.report.document import Text
 from ptilab.report.sections.published import studies
-from ptilab.teach.blocks import Answer, Bar, Block, Chart, Diagram, Origin, Pause, Question, Table
+from ptilab.teach.blocks import (
+    Answer,
+    Bar,
+    Block,
+    Chart,
+    Diagram,
+    Origin,
+    Pause,
+    Question,
+    SteppedTlb,
+    Table,
+)
 from ptilab.teach.figures import ModelBoot, Source
 from ptilab.text import change, yes
 
@@ -43,7 +54,14 @@ def cpu_models(source: Source) -> Question:
             "denominator that lets guests move between unlike hosts, and it hides PCID. One line "
             "of the guest's configuration decides what PTI costs it."
         )
-        blocks = (_table(boots, origin), Text(where, small=True), moral, Pause(), *_benefit())
+        blocks = (
+            _table(boots, origin),
+            Text(where, small=True),
+            moral,
+            Pause(),
+            *_benefit(),
+            SteppedTlb(),
+        )
         return Answer(0 if all(have) else 1 if any(have) else 2, blocks)
 
     intro = Text(
