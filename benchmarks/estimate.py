@@ -106,9 +106,7 @@ def one_round(opened: lab.Lab, names: tuple[str, ...]) -> Round:
 
 def print_table(rounds: list[Round]) -> None:
     """Each round is priced by its own calibration, and the table has the rounds' medians."""
-    prices = [
-        costs.measured(each.calibration, "these boots", emulated_here=True) for each in rounds
-    ]
+    prices = [costs.measured(each.calibration, "the round", emulated_here=True) for each in rounds]
     for each in prices:
         print(each.without_pcid)
     print(

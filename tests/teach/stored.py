@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from ptilab.model import Host
 from ptilab.teach import handout, lesson, screen, steps
-from ptilab.teach.figures import Calls, Loads, ModelBoot, Pair, State
+from ptilab.teach.figures import Calls, Loads, ModelBoot, Pair, State, Turns
 
 
 @dataclass
@@ -45,6 +45,11 @@ class Stored:
 
 def stored():
     return TypeAdapter(Stored).validate_json(Path(__file__).with_name("figures.json").read_bytes())
+
+
+def steady(off, on):
+    """Turns on a machine without noise."""
+    return Turns((off,) * 8, (on,) * 8)
 
 
 def teach(source, path, keys=None):

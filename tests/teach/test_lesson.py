@@ -10,10 +10,11 @@ from rich.cells import cell_len
 
 from ptilab import process
 from ptilab.cli.main import main
+from ptilab.errors import UnavailableError
 from ptilab.model import Accelerator
 from ptilab.teach import steps
-from ptilab.teach.figures import Calls, Count, Counter, Loads, ModelBoot, Pair
-from tests.teach.stored import stored, teach
+from ptilab.teach.figures import Calls, Count, Counter, Loads, ModelBoot, Pair, Turns
+from tests.teach.stored import steady, stored, teach
 from tests.teach.terminal import running
 
 STORED = (sys.executable, "-m", "tests.teach.stored")
@@ -48,7 +49,7 @@ def with_host(source, accelerator, *flags, bugs=()):
 def test_every_page_fits_80_by_24_and_no_answer_comes_before_its_key(tmp_path):
     with running(*STORED, tmp_path / "handout.html", cwd=CLONE) as terminal:
         pages = []
-        for pauses in (1, 1, 1, 1, 1, 2, 2):
+        for pauses in (1, 1, 1, 1, 1, 1, 2, 2):
             pages.append(terminal.until("q: quit)"))
             assert "Predict: " in pages[-1]
             assert "Answer" not in pages[-1]
@@ -109,19 +110,70 @@ def test_the_cost_of_a_call_decides_the_answer(source, on, answer):
     assert right(source, "One system call") == answer
 
 
+NOISY = Turns((100,) * 8, (56, 67, 74, 130, 60, 101, 50, 70))
+
+
+def loads(often, with_pages, fio):
+    by_pages = {0: steady(100, 400), 256: with_pages}
+    return Loads((often, steady(1e6, 1.01e6)), by_pages, fio, steady(1e5, 1.01e5))
+
+
 @pytest.mark.parametrize(
-    ("by_work", "with_pages", "answer"),
+    ("often", "with_pages", "answer"),
     [
-        ((400, 1e6), 9000, "Both"),
-        ((400, 1e6), 1300, "More calls a second"),
-        ((100, 1.3e6), 1300, None),
+        (steady(100, 400), steady(1000, 9000), "Both"),
+        (steady(100, 400), steady(1000, 1300), "More calls a second"),
+        (steady(100, 400), NOISY, None),
+        (NOISY, steady(1000, 9000), None),
     ],
 )
-def test_the_curves_decide_the_answer_or_admit_noise(source, by_work, with_pages, answer):
-    off = Loads((100, 1e6), {0: 100, 256: 1000}, 1e6, 1e5)
-    source.of_loads = Pair(off, Loads(by_work, {0: 400, 256: with_pages}, 1e6, 1e5))
+def test_the_curves_decide_the_answer_or_admit_noise(source, often, with_pages, answer):
+    source.of_loads = loads(often, with_pages, steady(100, 200))
     assert right(source, "What the cost depends on") == answer
-    assert right(source, "Who pays") == "Both alike: it is a tax on everything"
+
+
+@pytest.mark.parametrize(
+    ("fio", "answer"),
+    [
+        (steady(100, 200), "fio"),
+        (steady(100, 102), "Both alike: it is a tax on everything"),
+        (NOISY, None),
+    ],
+)
+def test_so_do_the_two_programs(source, fio, answer):
+    source.of_loads = loads(steady(100, 400), steady(1000, 9000), fio)
+    assert right(source, "Who pays") == answer
+
+
+def test_a_slowdown_that_noise_hides_is_called_so(source, said):
+    source.of_loads = loads(steady(100, 400), steady(1000, 9000), steady(100, 200))
+    assert "noise" not in said().partition("Step 5")[0].partition("Answer: c. Both")[2]
+    source.of_loads = replace(source.of_loads, by_work=(steady(100, 400), NOISY))
+    text = said()
+    assert "lost in noise (-31.5%)" in text
+    assert "smaller than this machine's noise; PTI makes nothing faster" in text
+
+
+def test_a_drift_that_both_guests_meet_cancels():
+    drifting = (100, 180, 300, 120, 90, 400, 250, 100)
+    turns = Turns(drifting, tuple(1.1 * each for each in drifting))
+    assert (turns.ratio, turns.clear) == (pytest.approx(1.1), True)
+
+
+def test_the_refill_is_this_cpus_even_where_the_guests_are_emulated(source, said):
+    source.of_refill = {16: 15, 64: 12, 8192: 3}
+    text = said()
+    assert "Time added by one flush [measured in this lesson, on this CPU]" in text
+    assert "768 ns (12 ns a page)" in text
+    assert "lacking PCID costs up to about 6%" in text
+
+
+def test_a_machine_that_cannot_time_its_refill_says_why_and_the_lesson_goes_on(source, said):
+    def refill():
+        raise UnavailableError("the control is disturbed", "")
+
+    source.refill = refill
+    assert re.search("gives no figure: the control is disturbed. .* Step 6 of 6", said())
 
 
 def test_under_emulation_timings_say_so_and_pcid_is_shown_as_recorded(said):
@@ -129,6 +181,7 @@ def test_under_emulation_timings_say_so_and_pcid_is_shown_as_recorded(said):
     assert set(re.findall(r"\[(.*?)\]", text)) == {
         "read in this lesson",
         "measured in this lesson, emulated",
+        "measured in this lesson, on this CPU",
         "recorded earlier",
         "published",
     }
@@ -187,8 +240,9 @@ def test_the_whole_lesson_on_live_guests(tmp_path):
     assert "page tables isolation: enabled" in text
     assert "Answer: c. More than twice as long." in text
     assert "Answer: b. fio." in text
+    assert "ns a page" in text or "control is disturbed" in text
     off, on = map(float, re.findall(r"^  PTI o\w+ +[\d,]+ +[\d,]+ +([\d.]+)", text, re.MULTILINE))
     assert off < 0.1
     assert on >= 2  # a flush on the way in, and one on the way out
     (page,) = tmp_path.glob("handout-*.html")
-    assert page.read_text().count("<section>") == 7
+    assert page.read_text().count("<section>") == 8

@@ -59,6 +59,9 @@ def test_a_console_takes_keys_follows_the_window_and_is_removed_on_exit():
 
 @pytest.mark.guests
 def test_piped_input_is_a_script_whose_output_and_status_come_back():
-    script = b"grep -m1 -o Haswell /proc/cpuinfo\ngrep -cw pti /proc/cpuinfo\nexit 7\n"
+    script = b"grep -m1 -o Haswell /proc/cpuinfo\ngrep -cw pti /proc/cpuinfo\n"
+    script += b"strace -e trace=getppid loop 0.001 1:0:0 2>&1 | grep -m1 -o ^getppid\n"
+    script += b"perf stat -e page-faults tlb 0.01 ordinary 16 2>&1 | grep -oE 'flushed|-faults'\n"
+    script += b"exit 7\n"
     done = process.run([*SHELL, "--cpu-model=Haswell", "--pti=off"], stdin=script, timeout=900)
-    assert (done.returncode, done.text) == (7, "Haswell\n0\n")
+    assert (done.returncode, done.text) == (7, "Haswell\n0\ngetppid\nflushed\n-faults\n")
