@@ -8,8 +8,8 @@ import sys
 from ptilab import process
 from ptilab.plan import options
 from ptilab.run import lab
-from ptilab.teach import handout, lesson, screen, steps
-from ptilab.teach.guests import Guests
+from ptilab.teach import handout, lesson, probes, screen, steps
+from ptilab.teach.guests import PLAN, Guests
 from ptilab.text import plain
 
 
@@ -30,7 +30,7 @@ def main(args: argparse.Namespace) -> int:
     pauses = not args.no_pause and sys.stdin.isatty()
     process.treat_signals_as_ctrl_c()
     with (
-        lab.opened(wanted=options.wanted_accelerator(args.accel)) as here,
+        lab.opened(PLAN, options.wanted_accelerator(args.accel), packages=probes.PACKAGES) as here,
         screen.keyboard() if pauses else contextlib.nullcontext() as keys,
     ):
         shown = screen.Screen(keys)
