@@ -2,10 +2,11 @@
 
 import contextlib
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from ptilab.model import Configuration, Host, MachineKind, Plan, PtiMode
+from ptilab.plan.order import Boot
 from ptilab.run.boot import RunningBoot
 from ptilab.run.lab import Lab, single
 from ptilab.teach import flushes, probes
@@ -48,30 +49,35 @@ class Guests:
             return Pair(*map(read, pair))
 
     def calls(self) -> Pair[Calls]:
-        def count(boot: RunningBoot) -> Calls:
+        def count(boot: RunningBoot, job: str) -> Calls:
             assert boot.guest
             timing, events = flushes.counted(
                 boot.guest,
                 self._lab.hypervisor.accelerator,
-                lambda: probes.time_loop(boot.machine, _COUNTED_TURN_SECONDS, _BARE_CALL),
+                lambda: probes.time_loop(boot.machine, _COUNTED_TURN_SECONDS, job),
             )
             return Calls(timing.ns, timing.turns, events)
 
         with self._pair("timing getppid") as pair:
-            return Pair(*map(_total, _in_turns(pair, count)))
+            return Pair(*map(_total, _in_turns(pair, count, [_BARE_CALL])))
 
     def loads(self) -> Loads:
         with self._pair("running the loops, then fio") as pair:
+            jobs = [f"1:0:{steps}" for steps in _STEPS] + [f"1:{pages}:0" for pages in _PAGES]
+            timed = _loops(pair, jobs)
             return Loads(
-                by_work=tuple(_loop(pair, f"1:0:{steps}") for steps in _STEPS),
-                by_pages={pages: _loop(pair, f"1:{pages}:0") for pages in _PAGES},
+                by_work=tuple(timed[: len(_STEPS)]),
+                by_pages=dict(zip(_PAGES, timed[len(_STEPS) :], strict=True)),
                 fio=_fio(pair),
                 compute=self._computed[-1],
             )
 
     def refill(self) -> dict[int, float]:
         self._doing("timing this machine's TLB")
-        with self._lab.guests([Configuration("host", "host", MachineKind.HOST)]) as (host,):
+        turn = Boot(0, 0, Configuration("host", "host", MachineKind.HOST))
+        with self._lab.started({turn: None}) as (host,):
+            if host.error:
+                raise host.error
             return tlb.measure(host.bench, "ordinary").ns_per_page
 
     def model(self, name: str) -> ModelBoot:
@@ -93,25 +99,31 @@ class Guests:
             pair = Pair(*running)
             for boot in pair:
                 probes.install(boot.machine, self._programs)
-            self._computed.append(_loop(pair, _COMPUTE))
+            self._computed += _loops(pair, [_COMPUTE])
             yield pair
 
 
-def _in_turns(pair: Pair[RunningBoot], measure: Callable[[RunningBoot], T]) -> Pair[list[T]]:
+def _in_turns(
+    pair: Pair[RunningBoot], measure: Callable[[RunningBoot, str], T], jobs: Sequence[str]
+) -> Pair[list[T]]:
+    """Through all the jobs again and again, so that a busy spell does not bend their curve."""
     results: Pair[list[T]] = Pair([], [])
 
     def player(boot: RunningBoot, into: list[T]) -> Iterator[None]:
-        for _ in range(_TURNS):
-            into.append(measure(boot))
+        for job in [*jobs] * _TURNS:
+            into.append(measure(boot, job))
             yield
 
     turns.take(map(player, pair, results))
     return results
 
 
-def _loop(pair: Pair[RunningBoot], job: str) -> Turns:
-    off, on = _in_turns(pair, lambda boot: probes.time_loop(boot.machine, _TURN_SECONDS, job).ns)
-    return Turns(tuple(off), tuple(on))
+def _loops(pair: Pair[RunningBoot], jobs: Sequence[str]) -> list[Turns]:
+    def ns(boot: RunningBoot, job: str) -> float:
+        return probes.time_loop(boot.machine, _TURN_SECONDS, job).ns
+
+    off, on = map(tuple, _in_turns(pair, ns, jobs))
+    return [Turns(off[n :: len(jobs)], on[n :: len(jobs)]) for n in range(len(jobs))]
 
 
 def _fio(pair: Pair[RunningBoot]) -> Turns:
