@@ -15,15 +15,15 @@ def main() -> None:
     part = parts.add_parser("default", help=default_runs.__doc__)
     part.add_argument("--runs", type=int, default=5)
     part.add_argument("--cpu-model", default="host", help="or '' for the lab's three")
-    part.set_defaults(run=lambda args, folder: default_runs.show(folder, args.runs, args.cpu_model))
+    part.add_argument("--against", type=Path, help="the `ptilab` in another commit's .venv")
+    part.set_defaults(
+        run=lambda args, folder: default_runs.show(folder, args.runs, args.cpu_model, args.against)
+    )
 
     part = parts.add_parser("spread", help=spread.__doc__)
     part.add_argument("--rounds", type=int, default=8)
     part.add_argument("--bursts", action="store_true", help="beside a load that comes and goes")
-    part.add_argument("--against", type=Path, help="the `ptilab` of another commit's .venv")
-    part.set_defaults(
-        run=lambda args, folder: spread.show(folder, args.rounds, args.bursts, args.against)
-    )
+    part.set_defaults(run=lambda args, folder: spread.show(folder, args.rounds, args.bursts))
 
     part = parts.add_parser("alike", help=alike.__doc__)
     part.add_argument("--runs", type=int, default=2)

@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
-from benchmarks.answer import runs
+from benchmarks.answer import runs, spread
 from ptilab.analysis.questions import Kind
 
 
-def show(folder: Path, count: int, cpu_model: str) -> None:
+def show(folder: Path, count: int, cpu_model: str, against: Path | None) -> None:
+    """A round of the `ptilab` of another commit may follow each run, to compare their spreads."""
+    other = folder / "other-commit"
     print("| Run | Minutes | CPU model | Job | Rounds | Change | 95% interval | Verdict |")
     print("|---|---|---|---|---|---|---|---|")
     for number in range(1, count + 1):
@@ -20,3 +22,8 @@ def show(folder: Path, count: int, cpu_model: str) -> None:
                 f"| {cost.verdict} |",
                 flush=True,
             )
+        if against:
+            runs.timed(other, *spread.one_round(number, count), ptilab=[str(against)])
+    if against:
+        print()
+        spread.compare([folder / f"default-{number + 1}" for number in range(count)], [other])

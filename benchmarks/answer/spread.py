@@ -5,13 +5,15 @@ import math
 import os
 import statistics
 import sys
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from scipy import stats
 
 from benchmarks.answer import runs
 from ptilab import process
+from ptilab.analysis.looks import FIRST_LOOK
 from ptilab.analysis.questions import Kind
 from ptilab.store.folder import RunFolder
 from ptilab.virt import pinning
@@ -35,22 +37,22 @@ def _bursts_beside_the_guests() -> Iterator[None]:
         yield
 
 
-def show(folder: Path, rounds: int, bursts: bool, against: Path | None) -> None:
+def show(folder: Path, rounds: int, bursts: bool) -> None:
     """The two ways alternate round by round, so that both meet the same machine."""
     turns, apart = folder / "in-turns", folder / "one-after-another"
     with _bursts_beside_the_guests() if bursts else contextlib.nullcontext():
         for number in range(1, rounds + 1):
-            options = ["--cpu-model=host", f"--rounds={rounds}", "-k", f"round{number}-"]
-            options += ["--resume"] * (number > 1)
-            runs.timed(turns, *options)
-            if against:
-                runs.timed(apart, *options, ptilab=[str(against)])
-            else:
-                runs.timed(apart, *options, "--one-at-a-time")
-    compare(turns, apart)
+            runs.timed(turns, *one_round(number, rounds))
+            runs.timed(apart, *one_round(number, rounds), "--one-at-a-time")
+    compare([turns], [apart])
 
 
-def compare(turns: Path, apart: Path) -> None:
+def one_round(number: int, rounds: int) -> list[str]:
+    options = ["--cpu-model=host", f"--rounds={rounds}", "-k", f"round{number}-"]
+    return options + ["--resume"] * (number > 1)
+
+
+def compare(turns: Sequence[Path], apart: Sequence[Path]) -> None:
     ours, theirs = _log_ratios(turns), _log_ratios(apart)
     our_round, their_round = _round_seconds(turns), _round_seconds(apart)
     print(f"A round takes {our_round:.0f} s in turns, and {their_round:.0f} s one after another.\n")
@@ -73,16 +75,20 @@ def compare(turns: Path, apart: Path) -> None:
     print(f"| median | | | {median:.2f} | {median**2 * our_round / their_round:.3f} | |")
 
 
-def _log_ratios(results: Path) -> dict[str, list[float]]:
-    return {
-        f"{cost.workload} {cost.variant}": [
-            math.log(on / off) for off, on in zip(cost.before, cost.after, strict=True)
-        ]
-        for cost in runs.contrasts(results, Kind.PTI_COST)
-    }
+def _log_ratios(folders: Sequence[Path]) -> dict[str, list[float]]:
+    found = defaultdict(list)
+    for cost in (each for folder in folders for each in runs.contrasts(folder, Kind.PTI_COST)):
+        pairs = zip(cost.before, cost.after, strict=True)
+        found[f"{cost.workload} {cost.variant}"] += [math.log(on / off) for off, on in pairs]
+    return found
 
 
-def _round_seconds(results: Path) -> float:
-    records = RunFolder.open(results).load().records
-    seconds = sum(each.share_of_time for each in records)
-    return seconds / len({each.round for each in records})
+def _round_seconds(folders: Sequence[Path]) -> float:
+    """Of a round with every job."""
+    seconds: dict[tuple[Path, int], float] = defaultdict(float)
+    for folder in folders:
+        run = RunFolder.open(folder).load()
+        for record in run.records:
+            if record.round <= FIRST_LOOK or not run.info.plan.until_settled:
+                seconds[folder, record.round] += record.share_of_time
+    return statistics.fmean(seconds.values())

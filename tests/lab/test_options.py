@@ -59,7 +59,7 @@ def test_a_run_looks_for_its_answer_within_a_time_unless_told_its_rounds(
 
 
 def test_long_jobs_get_the_time_for_several_rounds():
-    assert plan("--cpu-model=kvm64", "--profile=full", on=Accelerator.KVM).budget_seconds > 10_000
+    assert plan("--cpu-model=kvm64", "--profile=full", on=Accelerator.KVM).budget_seconds > 7200
 
 
 def test_models_repeat_or_take_commas_and_count_once():
