@@ -1,4 +1,4 @@
-# One machine for each file in domains/, without and with PTI: see docs/vagrant.md.
+# One machine for each file in domains/, without and with PTI: see docs/teacher.md.
 #
 #   .venv/bin/ptilab box && vagrant up kvm64-pti && vagrant ssh kvm64-pti
 

@@ -1,4 +1,4 @@
-"""Prints the speed table of docs/check.md: `python -m benchmarks.check_speed`."""
+"""Prints how long `ptilab check` takes: `python -m benchmarks.check_speed`."""
 
 import statistics
 import sys

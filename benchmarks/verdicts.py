@@ -1,4 +1,4 @@
-"""Prints the simulation tables of docs/statistics.md: `python -m benchmarks.verdicts`."""
+"""Prints the simulations behind docs/validation.md: `python -m benchmarks.verdicts`."""
 
 import argparse
 from collections.abc import Iterator

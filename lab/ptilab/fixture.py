@@ -1,4 +1,4 @@
-"""The `ptilab_guest` fixture, for operators' own tests. See docs/fixture.md.
+"""The `ptilab_guest` fixture, for operators' own tests. See docs/operator.md.
 
 pytest loads this module into every project that shares an environment with ptilab. So it adds
 only --ptilab-* options and one fixture, and imports the lab only when that fixture is used.

@@ -32,7 +32,7 @@ def test_it_imports_nothing_of_the_lab_until_the_fixture_is_used(tmp_path):
 
 @pytest.mark.guests
 def test_the_documented_example_passes(tmp_path):
-    (example,) = re.findall(r"```python\n(.*?)```", (TOP / "docs/fixture.md").read_text(), re.S)
+    (example,) = re.findall(r"```python\n(.*?)```", (TOP / "docs/operator.md").read_text(), re.S)
     (tmp_path / "test_example.py").write_text(example)
     done = run([*PYTEST, "--ptilab-accel=tcg"], cwd=tmp_path)
     assert "1 passed" in done.stdout, done.stdout

@@ -19,5 +19,5 @@ What callers use:
 - `gate` holds either's contrasts to a slowdown budget.
 - `stopping` tells a run which jobs still need rounds, and records that it was extended.
 
-docs/statistics.md gives the reasons, and benchmarks/verdicts.py the error rates.
+docs/method.md gives the reasons, and benchmarks/verdicts.py the error rates.
 """

@@ -1,4 +1,4 @@
-"""Means of log ratios and their intervals. docs/statistics.md derives the formulas."""
+"""Means of log ratios and their intervals. docs/method.md gives the formulas."""
 
 import functools
 import math

@@ -1,4 +1,4 @@
-"""Contrasts as JSON. The keys are public: docs/report.md lists them."""
+"""Contrasts as JSON. The keys are public: docs/run-folder.md lists them."""
 
 import json
 from collections.abc import Iterable

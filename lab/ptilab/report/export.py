@@ -1,4 +1,4 @@
-"""Every measurement of a run, a row each. The columns are public: docs/report.md lists them."""
+"""One row for each measurement. The columns are public: docs/run-folder.md lists them."""
 
 import csv
 import json
