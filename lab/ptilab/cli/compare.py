@@ -34,8 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             help=f"outputs or run folders from {side} the change; globs, and - for standard input",
         )
     form = parser.add_mutually_exclusive_group()
-    form.add_argument("--json", action="store_true", help="print the contrasts as JSON")
-    form.add_argument("--markdown", action="store_true", help="print the contrasts as Markdown")
+    form.add_argument("--json", action="store_true", help="print JSON")
+    form.add_argument("--markdown", action="store_true", help="print Markdown, for a ticket")
     parser.add_argument("--html", type=Path, metavar="FILE", help="also write a report to FILE")
     own = parser.add_argument_group("your own numbers")
     place = own.add_mutually_exclusive_group()

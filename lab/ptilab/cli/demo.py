@@ -17,10 +17,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-pause",
         action="store_true",
-        help="wait for no key (also where standard input is not a terminal)",
+        help="do not wait for keys (the default if standard input is not a terminal)",
     )
     parser.add_argument(
-        "--handout", metavar="FILE", help="a new HTML file (default: handout-DATE-TIME.html)"
+        "--handout",
+        metavar="FILE",
+        help="write the handout to this new file (default: handout-DATE-TIME.html)",
     )
     options.add_accel(parser)
 

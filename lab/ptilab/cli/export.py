@@ -17,7 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "folders", metavar="DIR", nargs="+", type=Path, help="run folders, finished or not"
     )
-    parser.add_argument("--format", choices=_WRITERS, default="csv", help="default: csv")
+    parser.add_argument(
+        "--format", choices=_WRITERS, default="csv", help="what to print (default: csv)"
+    )
 
 
 def main(args: argparse.Namespace) -> int:

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME",
-        help="repeatable or comma-separated (default: all that this machine has the programs for)",
+        help="what to run; repeatable or comma-separated (default: all that can run here)",
     )
     parser.add_argument(
         "--repeats",
@@ -56,7 +56,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="how long the workloads run (default: quick)",
     )
     parser.add_argument(
-        "--results", type=Path, metavar="DIR", help="a new folder (default: dated, under results/)"
+        "--results",
+        type=Path,
+        metavar="DIR",
+        help="a new folder for the results (default: a dated one in results/)",
     )
     parser.add_argument(
         "command", nargs=argparse.REMAINDER, metavar="-- CMD", help="your own command, to time"

@@ -14,9 +14,15 @@ from ptilab.virt import connection
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("hosts", metavar="HOST", nargs="*", help="as ssh takes it")
-    parser.add_argument("--hosts-file", metavar="FILE", help="more hosts, one a line")
-    parser.add_argument("--ssh-config", metavar="FILE", help="in place of ~/.ssh/config")
+    parser.add_argument(
+        "hosts", metavar="HOST", nargs="*", help="a name that ssh accepts, such as root@lab1"
+    )
+    parser.add_argument(
+        "--hosts-file", metavar="FILE", help="a file with more hosts, one on each line"
+    )
+    parser.add_argument(
+        "--ssh-config", metavar="FILE", help="use this file instead of ~/.ssh/config"
+    )
     parser.add_argument(
         "--allow-reboot", action="store_true", help="also install kexec-tools; nothing is rebooted"
     )

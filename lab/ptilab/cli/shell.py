@@ -31,9 +31,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--cpu-model",
         metavar="MODEL",
-        help=f"a libvirt CPU model or `host`, with flags after colons (default: {CPU_MODEL})",
+        help=f"a CPU model or `host`, with flags after colons (default: {CPU_MODEL})",
     )
-    parser.add_argument("--pti", metavar="MODE", help="off, auto or on (default)")
+    parser.add_argument(
+        "--pti", metavar="MODE", help="the kernel's pti= argument: off, auto or on (default: on)"
+    )
     options.add_accel(parser)
     parser.epilog = "Where standard input is not a terminal, the guest runs it as a bash script."
 

@@ -9,6 +9,8 @@ from typing import Any, Self
 from ptilab.errors import InputError, unknown
 from ptilab.model import Accelerator
 
+_ACCEL_HELP = "how guests run: kvm, tcg (QEMU's emulator), or auto (default) for KVM if it works"
+
 
 def _option(metavar: str, text: str, *, many: bool = False) -> Any:  # noqa: ANN401
     settings = {"metavar": metavar, "help": text, "action": "append" if many else "store"}
@@ -26,56 +28,72 @@ class Options:
     plan: str | None = _option("FILE|NAME", "a TOML plan, or one that `ptilab plans` lists")
     cpu_model: list[str] | None = _option(
         "MODEL",
-        "a libvirt CPU model or `host`, with flags after colons as in Haswell:-pcid:+aes; "
+        "the guests' CPU model, such as Haswell, x86-64-v3, Broadwell-v4 or `host`; "
+        "flags follow colons, as in Haswell:-pcid:+aes; "
         "repeatable or comma-separated (default: kvm64,Haswell,host)",
         many=True,
     )
     pti: list[str] | None = _option(
         "MODE",
-        "the kernel's off, auto or on; repeatable or comma-separated "
+        "the kernel's pti= argument: off, auto or on; repeatable or comma-separated "
         "(default: off, and auto where that turns PTI on, or else on)",
         many=True,
     )
     workload: list[str] | None = _option(
-        "NAME", "repeatable or comma-separated (default: kernel-build,fio,syscall)", many=True
+        "NAME",
+        "what to run, such as nginx or fio:memory; repeatable or comma-separated "
+        "(default: kernel-build,fio,syscall)",
+        many=True,
     )
-    profile: str | None = _option("NAME", "quick (default) or full")
+    profile: str | None = _option("NAME", "how long the jobs run: quick (default) or full")
     rounds: str | None = _option(
-        "N", "exactly this many rounds, or auto (default: until there is an answer)"
+        "N", "run exactly N rounds; `auto` allows up to 100 (default: until there is an answer)"
     )
     time_budget: str | None = _option(
         "MINUTES",
-        "when to stop looking for an answer (default: about 7 for each CPU model; "
+        "when to stop looking for an answer (default: about 7 for each pair of guests; "
         "60 with --rounds auto)",
     )
     one_at_a_time: bool | None = _switch("run the guests one after another, and not in turns")
     control: bool | None = _switch("boot one configuration under two names, to show the noise")
-    margin: str | None = _option("PCT", "the smallest change that matters (default: 2)")
-    max_slowdown: str | None = _option("PCT", "fail where the data show that PTI costs more")
-    must_settle: bool | None = _switch("also fail where the data cannot show that it costs less")
-    vcpus: str | None = _option("N", "of each guest (default: 2 on KVM, 1 under emulation)")
+    margin: str | None = _option("PCT", "the smallest change that matters, in percent (default: 2)")
+    max_slowdown: str | None = _option(
+        "PCT", "fail if the data show a slowdown of more than PCT percent"
+    )
+    must_settle: bool | None = _switch(
+        "with --max-slowdown: also fail if the data cannot show that the budget is met"
+    )
+    vcpus: str | None = _option(
+        "N", "the number of CPUs in each guest (default: 2 on KVM, 1 under emulation)"
+    )
     cpus: str | None = _option(
         "LIST",
         "the host CPUs to measure on, such as 2,3 or 8-11 "
         "(default: performance cores of one NUMA node)",
     )
-    memory: str | None = _option("MIB", "of each guest (default: 2048; 4096 for the full profile)")
+    memory: str | None = _option(
+        "MIB", "the memory of each guest (default: 2048; 4096 for the full profile)"
+    )
     kernel_config: str | None = _option("FILE", "a .config for kernel-build in the full profile")
     image: str | None = _option("FILE", "boot this qcow2 cloud image, which is never modified")
     explain: bool | None = _switch("add an untimed pass with perf: system calls and flame graphs")
     host_pti: str | None = _option(
-        "MODE", "as-is (default); both: the host with PTI off and on; under-guests: its guests too"
+        "MODE",
+        "as-is (default) measures the host as it is booted; both measures it with PTI off and on; "
+        "under-guests also runs the guests in each of those states",
     )
     host: list[str] | None = _option(
-        "NAME", "run there, over ssh, and not here; repeatable or comma-separated", many=True
+        "NAME", "run on this other host, over ssh; repeatable or comma-separated", many=True
     )
-    hosts_file: str | None = _option("FILE", "more hosts, one a line")
-    share_rounds: bool | None = _switch("like hosts divide the rounds, and do not each run all")
-    allow_reboot: bool | None = _switch("reboot those hosts into each PTI state, and back")
-    ssh_config: str | None = _option("FILE", "in place of ~/.ssh/config")
-    accel: str | None = _option("NAME", "auto (default), kvm or tcg")
-    connect: str | None = _option("URI", "qemu:///embed (default), qemu:///session or ///system")
-    seed: str | None = _option("N", "repeats an earlier run's order of boots")
+    hosts_file: str | None = _option("FILE", "a file with more hosts, one on each line")
+    share_rounds: bool | None = _switch("divide the rounds among hosts that are alike")
+    allow_reboot: bool | None = _switch("let the lab reboot the other hosts with PTI off and on")
+    ssh_config: str | None = _option("FILE", "use this file instead of ~/.ssh/config")
+    accel: str | None = _option("NAME", _ACCEL_HELP)
+    connect: str | None = _option(
+        "URI", "libvirt's connection: qemu:///embed (default), qemu:///session or qemu:///system"
+    )
+    seed: str | None = _option("N", "repeat an earlier run's order of boots")
     results: str | None = _option("DIR", "the run folder (default: a new dated one in results/)")
     resume: bool | None = _switch(
         "complete the run in --results, or else the latest in results/; "
@@ -140,7 +158,7 @@ def choice(option: str, given: str, valid: Sequence[str]) -> str:
 
 
 def add_accel(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--accel", metavar="NAME", default="auto", help="auto (default), kvm, tcg")
+    parser.add_argument("--accel", metavar="NAME", default="auto", help=_ACCEL_HELP)
 
 
 def wanted_accelerator(given: str) -> Accelerator | None:
