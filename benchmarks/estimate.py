@@ -1,4 +1,4 @@
-"""Prints the validation table of docs/estimate.md: `python -m benchmarks.estimate held-back`.
+"""Prints the validation table of docs/validation.md: `python -m benchmarks.estimate held-back`.
 
 Two guests, with PTI off and on, take turns: first at the probes that calibrate the estimate, then
 at other work. `ptilab estimate` counts that work in the guest with PTI off, and its prediction is
