@@ -73,7 +73,10 @@ def main(args: argparse.Namespace) -> int:
 def _plan_of_one(args: argparse.Namespace, wanted: Accelerator | None) -> Plan:
     if not args.plan:
         if args.configuration:
-            raise InputError(f"{args.configuration} names a guest of a plan", "add --plan")
+            raise InputError(
+                f"{args.configuration} is taken as a configuration of a plan",
+                "add --plan, or give a CPU model with --cpu-model",
+            )
         modes = [PtiMode.OFF, PtiMode.AUTO, PtiMode.ON]
         pti = PtiMode(options.choice("--pti", "on" if args.pti is None else args.pti, modes))
         model = CPU_MODEL if args.cpu_model is None else args.cpu_model
