@@ -116,7 +116,7 @@ def test_each_round_boots_everything_once_in_an_order_that_the_seed_decides():
         ("--connect=qemu://system", "qemu:///system"),
         ("--max-slowdown=nan", "positive number"),
         ("--max-slowdown=5 --pti=on", "both without and with PTI"),
-        ("--time-budget=5 --rounds=3", "add --rounds auto"),
+        ("--time-budget=5 --rounds=3", "leave one of them out"),
         ("--must-settle", "add --max-slowdown"),
         ("--vcpus=255", "needs as many host CPUs"),
         ("--kernel-config=x", "add --profile full"),

@@ -80,7 +80,7 @@ def _with_length(plan: Plan, spec: Spec, accelerator: Accelerator, reboots: bool
     if rounds not in (None, AUTO):
         if minutes:
             raise InputError(
-                f"--time-budget does not go with exactly {rounds} rounds", "add --rounds auto"
+                f"--time-budget does not go with exactly {rounds} rounds", "leave one of them out"
             )
         return replace(plan, rounds=int(rounds or 0))
     most = _MOST_AUTO_ROUNDS
