@@ -99,9 +99,10 @@ def test_an_nvme_drives_path_stays_one_value_on_qemus_command_line():
     assert drive.endswith(",file.filename=/home/o'neil & sons/<a,,b>")
 
 
-def test_a_guest_boots_on_all_of_the_labs_cpus():
+def test_vcpus_boot_on_all_of_the_labs_cpus_and_qemus_other_threads_keep_off_theirs():
     root = defined(CpuModel("kvm64"), vcpus=2, pinning=Pinning((6, 7), (0, 1, 2)))
-    assert root.find("vcpu").get("cpuset") == "0-2,6-7"
+    assert [each.get("cpuset") for each in root.findall("cputune/vcpupin")] == ["0-2,6-7"] * 2
+    assert root.find("cputune/emulatorpin").get("cpuset") == "0-2"
     assert root.find("numatune") is None
 
 

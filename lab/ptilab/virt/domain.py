@@ -2,7 +2,7 @@
 
 import functools
 import string
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
@@ -115,13 +115,25 @@ def render(
     if spec.kernel is None:
         _boot_from_disk(root)
     if spec.pinning:
-        cpus = sorted((*spec.pinning.vcpus, *spec.pinning.others))  # until `Guest.pin`
-        _find(root, "vcpu").set("cpuset", ",".join(map(str, cpus)))
-        if nodes := spec.pinning.memory_nodes:
-            tune = Element("numatune")
-            SubElement(tune, "memory", mode="strict", nodeset=written(nodes))
-            root.insert(list(root).index(_find(root, "vcpu")) + 1, tune)  # as the schema wants
+        place = list(root).index(_find(root, "vcpu")) + 1  # where the schema wants them
+        root[place:place] = _tuning(spec.pinning)
     return root
+
+
+def _tuning(pinning: Pinning) -> Iterator[Element]:
+    """The vCPUs may use all of the lab's CPUs until `Guest.pin`.
+
+    QEMU's other threads are placed at once, as without cgroups libvirt can move only its first.
+    """
+    tune, anywhere = Element("cputune"), written((*pinning.vcpus, *pinning.others))
+    for vcpu in range(len(pinning.vcpus)):
+        SubElement(tune, "vcpupin", vcpu=str(vcpu), cpuset=anywhere)
+    SubElement(tune, "emulatorpin", cpuset=written(pinning.others or pinning.vcpus))
+    yield tune
+    if pinning.memory_nodes:
+        tune = Element("numatune")
+        SubElement(tune, "memory", mode="strict", nodeset=written(pinning.memory_nodes))
+        yield tune
 
 
 def _add_disks(devices: Element, disks: Sequence[Disk]) -> None:

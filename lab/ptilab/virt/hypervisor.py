@@ -6,7 +6,7 @@ import os
 import socket
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -60,15 +60,10 @@ class Guest(AgentMachine):
     def pin(self, pinning: Pinning) -> None:
         """A guest boots on any of the lab's CPUs, so that several can boot at once."""
         libvirt = connection.library()
-
-        def mask(cpus: Sequence[int]) -> tuple[bool, ...]:
-            return tuple(cpu in cpus for cpu in range(max(cpus) + 1))
-
         try:
-            if pinning.others:
-                self._handle.pinEmulator(mask(pinning.others), libvirt.VIR_DOMAIN_AFFECT_LIVE)
             for vcpu, cpu in enumerate(pinning.vcpus):
-                self._handle.pinVcpuFlags(vcpu, mask([cpu]), libvirt.VIR_DOMAIN_AFFECT_LIVE)
+                mask = (*[False] * cpu, True)
+                self._handle.pinVcpuFlags(vcpu, mask, libvirt.VIR_DOMAIN_AFFECT_LIVE)
             self.live_xml = self._handle.XMLDesc()
         except libvirt.libvirtError as error:
             raise MachineError(f"the guest could not be pinned: {error}", _DOCTOR) from error
