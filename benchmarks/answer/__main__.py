@@ -26,9 +26,8 @@ def main() -> None:
     part.set_defaults(run=lambda args, folder: spread.show(folder, args.rounds, args.bursts))
 
     part = parts.add_parser("alike", help=alike.__doc__)
-    part.add_argument("--runs", type=int, default=2)
     part.add_argument("--minutes", type=float, default=5)
-    part.set_defaults(run=lambda args, folder: alike.show(folder, args.runs, args.minutes))
+    part.set_defaults(run=lambda args, folder: alike.show(folder, args.minutes))
 
     args = parser.parse_args()
     folder = args.results or dated_path()
