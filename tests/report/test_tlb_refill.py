@@ -5,6 +5,7 @@ from dataclasses import replace
 from ptilab.analysis.contrasts import analyse
 from ptilab.model import Measurement, Metric
 from ptilab.report.document import Plot, Table, Text
+from ptilab.report.publish import Report
 from ptilab.report.sections import tlb_refill
 from tests.analysis.runs import LOWER, host, model, simulate
 
@@ -57,3 +58,8 @@ def test_a_host_that_is_virtual_is_not_taken_for_bare_metal():
 
 def test_a_run_without_the_workload_has_no_section():
     assert tlb_refill.section(analyse(simulate(model("kvm64")))) is None
+
+
+def test_a_run_of_curves_alone_does_not_blame_its_boots():
+    ending = Report.of(simulate([*model("kvm64"), *host()], 1, jobs=JOBS)).ending(80)
+    assert "These jobs give curves, and no verdicts." in ending

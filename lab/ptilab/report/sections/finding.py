@@ -91,6 +91,9 @@ def _changes(changes: Sequence[Contrast], *, as_costs: bool = False) -> str:
 def _why_nothing(analysis: Analysis) -> str:
     if not analysis.subjects:
         return "No boot of this run has finished well, so there is nothing to tell."
+    jobs = [job for subject in analysis.subjects for job in subject.values]
+    if jobs and not any(job.headline for job in jobs):
+        return "These jobs give curves, and no verdicts. The report draws them."
     if not any(each.cpu for each in analysis.run.info.plan.configurations):
         remedy = "Measure again after a change, and give both folders to `ptilab compare`."
     elif left_out.lines(analysis):
