@@ -2,12 +2,21 @@
 # User namespaces, where AppArmor keeps them from programs without a profile, as on Ubuntu 24.04.
 # The profile goes to a launcher that only this user can run: one for bwrap or unshare themselves
 # would open namespaces to every user. lab/ptilab/virt/namespaces.py uses the launcher.
+# Where anything else refuses them, scripts/lab runs the lab as root.
 
-makes_namespace() {
-    "$@" unshare --map-root-user --mount true 2> /dev/null
+launcher=/usr/local/libexec/ptilab-userns-$(id -u)
+
+needs_no_help() {
+    local trial=(unshare --map-root-user --mount true)
+    [ "$(id -u)" = 0 ] || "${trial[@]}" 2> /dev/null || "$launcher" "${trial[@]}" 2> /dev/null
 }
 
-# A profile cannot help where a sysctl refuses them; ptilab doctor names that setting.
+# With the lab's options. Without sudo the lab goes on, and names the setting that refuses.
+only_root_can_run() {
+    [[ " $* " != *" --collect-only "* ]] && ! needs_no_help && command -v sudo > /dev/null
+}
+
+# A profile cannot help where a sysctl refuses them.
 apparmor_may_refuse() {
     grep -qsx Y /sys/module/apparmor/parameters/enabled &&
         [ -f /etc/apparmor.d/abi/4.0 ] &&
@@ -15,14 +24,8 @@ apparmor_may_refuse() {
 }
 
 allow_namespaces() {
-    local uid name launcher profile
-    uid=$(id -u)
-    name=ptilab-userns-$uid
-    launcher=/usr/local/libexec/$name
-    profile=/etc/apparmor.d/$name
-    if [ "$uid" = 0 ] || makes_namespace || makes_namespace "$launcher" || ! apparmor_may_refuse; then
-        return
-    fi
+    local profile=/etc/apparmor.d/${launcher##*/}
+    if needs_no_help || ! apparmor_may_refuse; then return; fi
     cat << END
 This needs root, to let the lab make user namespaces, which AppArmor refuses here. It adds:
     $launcher: runs any command with that permission, for you alone
@@ -31,6 +34,6 @@ No setting of the host changes. To undo it:
     sudo apparmor_parser --remove $profile && sudo rm $profile $launcher
 END
     may_be_root || fail "there is no sudo" "have sudo installed, or run the lab as root"
-    as_root sh scripts/steps/add-launcher.sh "$uid" "$launcher" "$profile" ||
+    as_root sh scripts/steps/add-launcher.sh "$(id -u)" "$launcher" "$profile" ||
         fail "the AppArmor profile could not be added" "mend what was reported, or run the lab as root"
 }

@@ -9,7 +9,7 @@ import json
 import pytest
 
 from tests.distributions import vm as virtual
-from tests.distributions.debian13 import UID
+from tests.distributions.debian13 import UID, USER
 
 pytestmark = [pytest.mark.guests, pytest.mark.slow]
 
@@ -17,6 +17,16 @@ LAUNCHER = f"/usr/local/libexec/ptilab-userns-{UID}"
 NAMESPACE = "unshare --map-root-user true"
 SETTINGS = "cd /proc/sys; grep -r . user kernel/*userns* kernel/*apparmor* 2> /dev/null || true"
 NOBODY = 65534
+BUILD = """
+import pathlib, tempfile
+from ptilab.virt.image import debian, disks
+folder, image = pathlib.Path(tempfile.mkdtemp()), pathlib.Path(tempfile.mkdtemp(), "made.img")
+debian.download(["hello"], folder)
+disks.make_ext4(folder, image)
+print(disks.run(["debugfs", "-R", "ls -p", image]).text)
+"""
+# Guests need no namespace, and would take many minutes inside this emulated machine.
+HOST_ONLY = "--cpu-model=kvm64 --rounds=1 --workload=syscall -k round1-host"
 
 
 @pytest.fixture(scope="module")
@@ -39,8 +49,8 @@ def setup(vm):
     }
 
 
-def python(vm, code):
-    done = vm.as_user(f".venv/bin/python - <<'END'\n{code}\nEND")
+def python(vm, code, prefix=""):
+    done = vm.as_user(f"{prefix} .venv/bin/python -B - <<'END'\n{code}\nEND")
     assert done.returncode == 0, done.error_text
     return done.text
 
@@ -65,15 +75,7 @@ def test_only_that_users_launcher_gains_namespaces(vm, setup):
 
 
 def test_the_tools_that_build_the_image_work(vm, setup):
-    code = """
-import pathlib, tempfile
-from ptilab.virt.image import debian, disks
-folder = pathlib.Path(tempfile.mkdtemp())
-debian.download(["hello"], folder)
-disks.make_ext4(folder, pathlib.Path("/tmp/made.img"))
-print(disks.run(["debugfs", "-R", "ls -p", "/tmp/made.img"]).text)
-"""
-    assert "/100644/0/0/hello_" in python(vm, code)
+    assert "/100644/0/0/hello_" in python(vm, BUILD)
 
 
 def test_the_hosts_turn_is_held_to_a_guests_memory(vm, setup):
@@ -89,10 +91,21 @@ with sandbox.opened(root, memory_mib=128) as host:
 
 
 def test_the_readmes_command_measures_the_host(vm, setup):
-    """Guests need no namespace, and would take many minutes inside this emulated machine."""
-    options = "--cpu-model=kvm64 --rounds=1 --workload=syscall --results=/tmp/run -k round1-host"
-    done = vm.as_user(f"scripts/lab {options}")
+    done = vm.as_user(f"scripts/lab {HOST_ONLY} --results=/tmp/run")
     assert done.returncode == 0, done.text + done.error_text
     record = json.loads(vm.as_root("cat /tmp/run/boots/*host.json").text)
     assert (record["status"], record["memory_limit_mib"]) == ("ok", 2048)
     assert {each["workload"] for each in record["measurements"]} == {"syscall"}
+
+
+def test_where_a_sysctl_refuses_them_to_all_the_readmes_command_asks_for_root(vm, setup):
+    vm.as_root("echo 0 > /proc/sys/user/max_user_namespaces")
+    vm.as_root(f"mkdir -p /root/.cache; mount --bind /home/{USER}/.cache /root/.cache")
+    settings = vm.as_root(SETTINGS).text
+    done = vm.as_user(f"scripts/lab {HOST_ONLY} --results=new/run")
+    assert done.returncode == 0, done.text + done.error_text
+    assert done.error_text.startswith("This needs root, to run the lab itself")
+    assert json.loads(vm.as_user("cat new/run/boots/*host.json").text)["status"] == "ok"
+    assert vm.as_user("find . -user root").text == ""
+    assert "/100644/0/0/hello_" in python(vm, BUILD, "sudo --preserve-env=PTILAB_MIRROR")
+    assert vm.as_root(SETTINGS).text == settings

@@ -26,20 +26,22 @@ def setup(tmp_path):
         path.chmod(0o755)
         return path
 
-    def run(release, programs=NOTHING_INSTALLED, python=None):
+    def run(release, programs=NOTHING_INSTALLED, python=None, script=("setup",)):
         (tmp_path / "os-release").write_text(release)
-        for name, script in {"sudo": f'echo "$*" >> {log}', "unshare": ":", **programs}.items():
-            mock(tmp_path / "bin" / name, script)
+        for name, text in {"sudo": f'echo "$*" >> {log}', "unshare": ":", **programs}.items():
+            mock(tmp_path / "bin" / name, text)
         binds = {Path("/etc/os-release"): tmp_path / "os-release"}
         if python:
             binds[Path("/usr/bin/python3")] = mock(tmp_path / "python3", python)
         else:
             mock(tmp_path / ".venv/bin/pip", f"# {tmp_path}/.venv")
+            mock(tmp_path / ".venv/bin/pytest", "echo as the user")
         argv = ["bwrap", "--unshare-user", "--uid", "1000", "--ro-bind", "/", "/", "--dev", "/dev"]
         argv += ["--bind", tmp_path, tmp_path]
         for inside, outside in binds.items():
             argv += ["--ro-bind", outside, inside.resolve()]
-        argv += ["--setenv", "PATH", f"{tmp_path}/bin:/usr/bin:/bin", tmp_path / "scripts/setup"]
+        argv += ["--setenv", "PATH", f"{tmp_path}/bin:/usr/bin:/bin"]
+        argv += [tmp_path / "scripts" / script[0], *script[1:]]
         return process.run(argv), log.read_text().splitlines()
 
     return run
@@ -84,3 +86,22 @@ def test_an_old_python_is_refused_before_root_is_asked_for(setup):
     done, as_root = setup(UBUNTU, python='[ "$1" = --version ] && echo Python 3.10.12')
     assert (done.returncode, as_root) == (2, [])
     assert "needs Python 3.11 or later, and this system has 3.10" in done.error_text
+
+
+@pytest.mark.parametrize(
+    ("unshare", "option", "needs_root"),
+    [
+        (":", "--rounds=1", False),
+        ("exit 1", "--rounds=1", True),
+        ("exit 1", "--collect-only", False),
+    ],
+)
+def test_the_lab_runs_as_root_only_where_nothing_else_gives_it_namespaces(
+    setup, unshare, option, needs_root
+):
+    # That grep finds AppArmor off, whatever this machine has.
+    programs = {"rpm": ":", "unshare": unshare, "grep": '[ "$2" != Y ] && exec /bin/grep "$@"'}
+    done, as_root = setup("ID=fedora", programs, script=("lab", option))
+    assert done.text == ("" if needs_root else "as the user\n")
+    assert ("This needs root, to run the lab itself" in done.error_text) is needs_root
+    assert [line.split()[-1] for line in as_root] == [option] * needs_root

@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -95,3 +96,13 @@ def test_boots_on_a_disk_that_is_gone_are_never_taken_for_none(folder):
     (folder.path / "boots").symlink_to("/no/such/disk")
     with pytest.raises(InputError, match=r"cannot read .*boots: No such file"):
         folder.load()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give files away")
+def test_results_made_under_sudo_belong_to_the_user(tmp_path, monkeypatch):
+    monkeypatch.setenv("SUDO_UID", "4711")
+    monkeypatch.setenv("SUDO_GID", "4712")
+    RunFolder.create(tmp_path / "results/run", INFO).save(record(1))
+    made = [each.stat() for each in tmp_path.rglob("*")]
+    assert [(each.st_uid, each.st_gid) for each in made] == [(4711, 4712)] * 5
+    assert tmp_path.stat().st_uid == 0

@@ -12,19 +12,18 @@ from ptilab.model import Accelerator, CpuModel, Finding, Severity
 from ptilab.virt import connection, domain, namespaces, sandbox
 from ptilab.virt.image import debian
 
+_AS_ROOT = "run the lab as root, as `scripts/lab` does with sudo; or allow them to every user with"
 # A setting, the value at which it refuses user namespaces, and the fix.
 _NAMESPACE_SETTINGS = (
     (
         "user.max_user_namespaces",
         "0",
-        "run the lab as root, which needs none; or allow them to every user with "
-        "`sudo sysctl user.max_user_namespaces=15000`",
+        f"{_AS_ROOT} `sudo sysctl user.max_user_namespaces=15000`",
     ),
     (
         "kernel.unprivileged_userns_clone",
         "0",
-        "run the lab as root; or allow them to every user with "
-        "`sudo sysctl kernel.unprivileged_userns_clone=1`",
+        f"{_AS_ROOT} `sudo sysctl kernel.unprivileged_userns_clone=1`",
     ),
     (
         "kernel.apparmor_restrict_unprivileged_userns",

@@ -1,5 +1,6 @@
-"""Writes that leave either the whole file or none."""
+"""Private files and folders. A write leaves either the whole file or none."""
 
+import contextlib
 import os
 import tempfile
 from pathlib import Path
@@ -7,10 +8,26 @@ from pathlib import Path
 from ptilab.errors import StoreError
 
 
+def make_folder(path: Path, *, parents: bool = False) -> None:
+    """A folder that only this user can read, unless it exists. Its parents are ordinary ones."""
+    wanted = [*reversed(path.parents), path] if parents else [path]
+    for each in (each for each in wanted if not each.is_dir()):
+        each.mkdir(mode=0o700 if each == path else 0o777, exist_ok=True)
+        _give_to_user(each)
+
+
+def _give_to_user(path: Path) -> None:
+    """Under sudo, results belong to the user who asked for them, who could not read root's."""
+    uid, gid = os.environ.get("SUDO_UID", ""), os.environ.get("SUDO_GID", "")
+    if uid.isdecimal() and gid.isdecimal():
+        with contextlib.suppress(OSError):  # only root may, and not on every file system
+            os.chown(path, int(uid), int(gid), follow_symlinks=False)
+
+
 def write_atomically(path: Path, content: bytes) -> None:
     """Write a file that only this user can read, and that survives a crash or power cut whole."""
     try:
-        path.parent.mkdir(mode=0o700, exist_ok=True)
+        make_folder(path.parent)
         handle, name = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".part")
         partial = Path(name)
         try:
@@ -18,6 +35,7 @@ def write_atomically(path: Path, content: bytes) -> None:
                 stream.write(content)
                 stream.flush()
                 os.fsync(handle)
+            _give_to_user(partial)
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)

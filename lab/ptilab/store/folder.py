@@ -18,7 +18,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ptilab.errors import InputError
 from ptilab.model import BootRecord, Run, RunInfo, Status
-from ptilab.store.atomic import write_atomically
+from ptilab.store.atomic import make_folder, write_atomically
 
 FORMAT = 1
 MAX_FILE_BYTES = 64 * 2**20
@@ -60,7 +60,7 @@ def refuse_used(path: Path, *, resumable: bool = False) -> None:
 def _claim(path: Path) -> None:
     refuse_used(path)
     try:
-        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_folder(path, parents=True)
     except OSError as error:
         raise InputError(
             f"cannot create {path}: {error.strerror}", "name a folder that you may write to"
@@ -164,7 +164,7 @@ class RunFolder:
         if not (folder / f"{stem}.json").exists():
             return
         replaced = self.path / "replaced"
-        replaced.mkdir(mode=0o700, exist_ok=True)
+        make_folder(replaced)
         attempt = len(list(replaced.glob(f"{stem}.*.json"))) + 1
         for suffix in (".json", ".console.log", ".xml"):
             if (earlier := folder / f"{stem}{suffix}").exists():
