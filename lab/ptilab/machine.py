@@ -10,6 +10,16 @@ from ptilab.process import Completed
 DEFAULT_TIMEOUT = 120.0
 
 
+def succeeded(program: str, done: Completed) -> Completed:
+    """`done`, unless it failed: then `CommandError`, with the program's last words."""
+    if done.returncode:
+        raise CommandError(
+            f"{program} exited {done.returncode}: {done.last_words()}",
+            "mend what the message names, and run again",
+        )
+    return done
+
+
 class Machine(ABC):
     @abstractmethod
     def run(
@@ -21,13 +31,7 @@ class Machine(ABC):
         self, argv: Sequence[str], *, stdin: bytes = b"", timeout: float = DEFAULT_TIMEOUT
     ) -> Completed:
         """Like `run`, but raise `CommandError` unless the command succeeded."""
-        done = self.run(argv, stdin=stdin, timeout=timeout)
-        if done.returncode:
-            raise CommandError(
-                f"{argv[0]} exited {done.returncode}: {done.last_words()}",
-                "mend what the message names, and run again",
-            )
-        return done
+        return succeeded(argv[0], self.run(argv, stdin=stdin, timeout=timeout))
 
     def script(self, text: str, *arguments: str, timeout: float = DEFAULT_TIMEOUT) -> Completed:
         """Run lines of bash, in the quickest way. They must not exit or change the shell."""

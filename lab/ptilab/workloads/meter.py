@@ -6,8 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ptilab.errors import CommandError
-from ptilab.machine import DEFAULT_TIMEOUT
+from ptilab.machine import DEFAULT_TIMEOUT, succeeded
 from ptilab.model import Direction, Explanation, Measurement, Metric
 from ptilab.workloads import perf
 from ptilab.workloads.base import FILES, Bench
@@ -51,13 +50,7 @@ def timed(
 
     def run(wrapper: Sequence[str]) -> str:
         before()
-        done = bench.machine.run([*wrapper, *argv], timeout=timeout)
-        if done.returncode:
-            raise CommandError(
-                f"{argv[0]} exited {done.returncode}: {done.last_words()}",
-                "mend what the message names, and run again",
-            )
-        return done.text
+        return succeeded(argv[0], bench.machine.run([*wrapper, *argv], timeout=timeout)).text
 
     if bench.explaining:
         text, explanation = perf.watch(bench, run)

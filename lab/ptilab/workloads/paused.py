@@ -5,7 +5,7 @@ import re
 from collections.abc import Generator, Sequence
 
 from ptilab.errors import CommandError
-from ptilab.machine import DEFAULT_TIMEOUT
+from ptilab.machine import DEFAULT_TIMEOUT, succeeded
 from ptilab.process import Completed
 from ptilab.workloads import meter, turns
 from ptilab.workloads.base import FILES, Bench
@@ -48,9 +48,5 @@ def timed(
         yield  # so that the others' last slices do not wait for this one's clearing up
         output = bench.machine.get(f"{folder}/out")
         if status := int(ended):
-            done = Completed(status, output, bench.machine.get(f"{folder}/err"))
-            raise CommandError(
-                f"{argv[0]} exited {status}: {done.last_words()}",
-                "mend what the message names, and run again",
-            )
+            succeeded(argv[0], Completed(status, output, bench.machine.get(f"{folder}/err")))
     return Timed(output.decode(errors="replace"), turns.averaged(activity)), round(seconds, 3)
