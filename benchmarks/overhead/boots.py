@@ -72,7 +72,7 @@ def against_virtme() -> Row:
 
 def _lab_boot(lab: Lab, image: Image, together: int = 1) -> Callable[[], None]:
     arguments = cmdline.build(lab.hypervisor.accelerator, PtiMode.OFF)
-    disks = (lab.disk("scratch", place) for place in range(together))
+    disks = (lab.disks.at("scratch", place) for place in range(together))
     specs = [image.guest_spec(cpus.parse("max"), arguments, disk) for disk in disks]
 
     def boot() -> None:

@@ -28,7 +28,7 @@ def boot(lab):
 
 @pytest.fixture(scope="module")
 def sandbox(lab, boot):
-    with lab.image.on_host(boot.record.pinned_cpus, lab.disk("scratch", 0)) as machine:
+    with lab.image.on_host(boot.record.pinned_cpus, lab.disks.at("scratch", 0)) as machine:
         yield machine
 
 

@@ -1,10 +1,9 @@
 """The host, taken for the lab alone, and the machines that it starts there."""
 
 import contextlib
-import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from ptilab import facts
 from ptilab.doctor import room
@@ -18,6 +17,7 @@ from ptilab.plan.factors.pti import pti_argument
 from ptilab.plan.order import Boot, probe_of
 from ptilab.run import failure, images, progress
 from ptilab.run.boot import RunningBoot
+from ptilab.run.disks import Disks
 from ptilab.store.folder import now
 from ptilab.virt import (
     accelerator,
@@ -25,7 +25,6 @@ from ptilab.virt import (
     connection,
     cpus,
     hypervisor,
-    leftovers,
     memory,
     pinning,
     tsc,
@@ -34,7 +33,6 @@ from ptilab.virt.domain import Disk
 from ptilab.virt.hypervisor import BOOT_DEADLINE_SECONDS, Hypervisor
 from ptilab.virt.image import cache, cloud, kernel, kernel_tree, stack
 from ptilab.virt.image.stack import Image
-from ptilab.workloads import catalog, scratch
 from ptilab.workloads.base import Bench
 
 NO_PLAN = Plan(configurations=(), workloads=(), rounds=1)
@@ -46,7 +44,10 @@ class Lab:
     image: Image
     plan: Plan
     host: Host  # as it is now
-    _disks: dict[str, Path | None] = field(default_factory=dict)
+
+    @cached_property
+    def disks(self) -> Disks:
+        return Disks(self.plan)
 
     @property
     def software(self) -> dict[str, str]:
@@ -115,28 +116,6 @@ class Lab:
         """The memory that machines can have, on the NUMA node where they are placed."""
         return room.available_mib(nodes=self._pinning(1).memory_nodes)
 
-    def room_for_disks(self) -> int:
-        """How many machines can have scratch disks at once."""
-        kinds = [kind for kind in ("scratch", "nvme") if self._needs_disk(kind)]
-        if not kinds:
-            return len(self.plan.configurations)
-        free_mib = shutil.disk_usage(leftovers.scratch_dir()).free // 2**20
-        # Half of the room stays free, for what guests write.
-        return (free_mib // 2 // scratch.MIB[self.plan.profile] + len(self._disks)) // len(kinds)
-
-    def disk(self, kind: str, place: int) -> Path | None:
-        """The machine at each place of a batch has a `scratch` and an `nvme` disk of its own."""
-        name = f"{kind}-{place}.raw"
-        if self._needs_disk(kind) and name not in self._disks:
-            self._disks[name] = scratch.create(leftovers.scratch_dir(), self.plan.profile, name)
-        return self._disks.get(name)
-
-    def _needs_disk(self, kind: str) -> bool:
-        return any(
-            each.needs_nvme_disk if kind == "nvme" else each.needs_scratch_disk
-            for each in catalog.of_plan(self.plan)
-        )
-
     def _start_guest(
         self, boot: RunningBoot, pti: PtiMode, place: int, alive: contextlib.ExitStack
     ) -> None:
@@ -152,9 +131,9 @@ class Lab:
             boot.note("The host has no CPU to spare, so QEMU's own threads shared the vCPUs'.")
         arguments = cmdline.build(given, pti, (*clock.arguments, *factors.arguments(asked)))
         image = images.with_kernel(self.image, asked)
-        spec = image.guest_spec(clock.cpu, arguments, self.disk("scratch", place))
+        spec = image.guest_spec(clock.cpu, arguments, self.disks.at("scratch", place))
         spec = replace(spec, vcpus=asked.vcpus, memory_mib=asked.memory_mib, pinning=pins)
-        if nvme := self.disk("nvme", place):
+        if nvme := self.disks.at("nvme", place):
             spec = replace(spec, disks=(*spec.disks, Disk(nvme, "nvme", cache="none", nvme=True)))
         if asked.image:
             overlay = images.cloud_image(asked, pti, self.hypervisor)
@@ -176,7 +155,7 @@ class Lab:
         ready = boot.guest.wait_until_ready(deadline)
         boot.record = replace(boot.record, ready_seconds=round(ready, 3))
         machine = factors.apply(asked, boot.guest)
-        drive = stack.NVME_DISK if self.disk("nvme", place) else None
+        drive = stack.NVME_DISK if self.disks.at("nvme", place) else None
         bench = replace(self._bench(boot, machine, place), guest=True, nvme_disk=drive)
         boot.ready(bench, facts.observe(machine))
         for shown in factors.check(Booted(machine, boot.record, boot.facts, release)):
@@ -196,7 +175,7 @@ class Lab:
         boot.record = replace(
             boot.record, pti_argument=forced, memory_nodes=nodes, memory_limit_mib=limit
         )
-        disk = self.disk("scratch", place)
+        disk = self.disks.at("scratch", place)
         sandbox = self.image.on_host(pins.vcpus, disk, memory_nodes=nodes, memory_mib=limit)
         own = alive.enter_context(contextlib.ExitStack())
         machine, boot.stop = own.enter_context(sandbox), own.close
@@ -219,7 +198,7 @@ class Lab:
             emulated=self.hypervisor.accelerator is Accelerator.TCG,
             cpus=boot.record.configuration.vcpus,
             memory_dir=stack.MEMORY_DIR,
-            scratch_disk=stack.SCRATCH_DISK if self.disk("scratch", place) else None,
+            scratch_disk=stack.SCRATCH_DISK if self.disks.at("scratch", place) else None,
             probes_dir=stack.PROBES_DIR,
             kernel_tree=kernel_tree.MOUNT_POINT if self.image.kernel_tree else None,
             kernel_config=self.plan.kernel_config,

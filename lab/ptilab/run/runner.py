@@ -55,7 +55,7 @@ class Runner:
                 asked = replace(plain, label=like.group, group=like.group, pti=PtiMode.AUTO)
                 asked = replace(asked, vcpus=like.vcpus, memory_mib=like.memory_mib)
                 boots.append(Boot(self._probe_count, 0, asked))
-        for batch in batches.of(self._plan, boots, self.lab.free_mib(), self.lab.room_for_disks()):
+        for batch in batches.of(self._plan, boots, self.lab.free_mib(), self.lab.disks.room()):
             with self.lab.started(dict.fromkeys(batch, PtiMode.AUTO)) as running:
                 pass
             self._probes |= {probe_of(e.record.configuration): self._stored(e) for e in running}
@@ -128,7 +128,7 @@ class Runner:
 
     def _batch_of(self, boots: Sequence[Boot]) -> list[Boot]:
         free = self.lab.free_mib()
-        found = batches.of(self._plan, boots, free, self.lab.room_for_disks())
+        found = batches.of(self._plan, boots, free, self.lab.disks.room())
         if self._plan.in_turns and batches.parted(self._plan, found) and not self._said_parted:
             self._said_parted = True
             log.warning(
