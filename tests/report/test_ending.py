@@ -212,6 +212,12 @@ def test_after_a_failed_side_no_other_options_are_advised():
     assert "--pti" not in text
 
 
+def test_the_report_gives_the_gates_reasons_in_the_words_of_its_tables():
+    run = simulate(model("kvm64", 18), plan={"max_slowdown": 0.05}, noise=0.01)
+    text = " ".join(Report.of(run).terminal(80).split())
+    assert "- Exceeded: System call, kvm64-nopti to kvm64-pti: 19 times as slow (95% int" in text
+
+
 def test_a_failed_boot_is_not_passed_over():
     run = simulate(model("kvm64", 0.1))
     failed = replace(run.records[0], status=Status.FAILED, reason="it panicked")

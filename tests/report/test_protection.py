@@ -100,6 +100,7 @@ def test_the_emulators_stand_in_is_not_passed_off_as_the_hosts_cpu():
     arms = showing(model("host-passthrough", ran_as=CpuModel("max")), retbleed=NO)
     ending = Report.of(simulate([*arms, *on_host(retbleed="Vulnerable")], kvm=False)).ending(80)
     assert "host-passthrough (as max) cannot see Retbleed" in flat(ending)
+    assert "On KVM, host-passthrough shows the host's real CPU." in flat(ending)
 
 
 def test_with_no_flaw_and_no_cost_there_is_no_table():

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -28,9 +28,29 @@ class Check:
     """One contrast against the budget."""
 
     contrast: Contrast
-    name: str
+    sides: str  # what is set against what, and where
     outcome: Outcome
-    figure: str  # its loss and interval, in words
+    caveat: str = ""  # why it is not settled, where the interval does not show that
+
+    @property
+    def name(self) -> str:
+        """For programs: it has the names that the export has."""
+        of = self.contrast
+        variant = f" ({of.variant})" * bool(of.variant)
+        return text.plain(f"{self.sides}: {of.workload}{variant} {of.metric}")
+
+    @property
+    def figure(self) -> str:
+        """Its loss and interval, in words."""
+        of = self.contrast
+        if of.change is None:
+            return f"has no figure: {text.plain(of.reason)}"
+        ends = [_loss(of, end) for end in sorted(of.interval or (), key=of.loss)]
+        interval = (
+            f"95% interval: {' to '.join(ends)}" if ends else "too few values for an interval"
+        )
+        remarks = ", emulated" * of.emulated + f"; {self.caveat}" * bool(self.caveat)
+        return f"is {_loss(of, of.change)} ({interval}){remarks}"
 
     @property
     def line(self) -> str:
@@ -79,10 +99,14 @@ class Gate:
 
     @property
     def lines(self) -> tuple[str, ...]:
-        """What is not met, beginning with what fails the gate."""
+        return self.not_met(lambda check: check.line)
+
+    def not_met(self, worded: Callable[[Check], str]) -> tuple[str, ...]:
+        """A line for each thing that is not met, beginning with what fails the gate."""
         unsure = (Outcome.NOT_SHOWN, Outcome.NOT_MEASURED)
-        others = (check.line for check in self.checks if check.outcome in unsure)
-        return (*self.over_budget, *self.missing, *others, *self.gaps)
+        over = (worded(check) for check in self.checks if check.outcome is Outcome.EXCEEDED)
+        others = (worded(check) for check in self.checks if check.outcome in unsure)
+        return (*over, *self.missing, *others, *self.gaps)
 
     @property
     def warning(self) -> str:
@@ -188,7 +212,7 @@ def _gaps(analysis: Analysis, row: str, expected: set[str]) -> Iterator[str]:
 def _checks(contrasts: Sequence[Contrast], budget: float, *, name_hosts: bool) -> tuple[Check, ...]:
     families = Counter(each.host for each in contrasts if not each.reason)
     return tuple(
-        Check(each, _name(each, name_hosts), *_held_to(budget, each, families[each.host]))
+        Check(each, _sides(each, name_hosts), *_held_to(budget, each, families[each.host]))
         for each in contrasts
     )
 
@@ -199,24 +223,15 @@ def _held_to(budget: float, contrast: Contrast, family: int) -> tuple[Outcome, s
     The budget is met only if all of them meet it, which needs no such sharing.
     """
     if contrast.change is None:
-        return Outcome.NOT_MEASURED, f"has no figure: {text.plain(contrast.reason)}"
-    figure = f"is {_loss(contrast, contrast.change)}"
-    if contrast.interval:
-        least, most = sorted(contrast.interval, key=contrast.loss)
-        figure += f" (95% interval: {_loss(contrast, least)} to {_loss(contrast, most)})"
-    else:
-        figure += " (too few values for an interval)"
-    figure += ", emulated" * contrast.emulated
+        return Outcome.NOT_MEASURED, ""
     for look in reversed(contrast.looks):
         if _losses(contrast, look.interval(family))[0] > budget:
-            return Outcome.EXCEEDED, figure
+            return Outcome.EXCEEDED, ""
         if _losses(contrast, look.interval())[1] <= budget:
-            return Outcome.MET, figure
-    if contrast.withheld:
-        figure += f"; {contrast.withheld}"
-    elif _losses(contrast, contrast.interval)[0] > budget:
-        figure += "; the gate's own interval is wider, and needs more values"
-    return Outcome.NOT_SHOWN, figure
+            return Outcome.MET, ""
+    seems_over = _losses(contrast, contrast.interval)[0] > budget
+    wider = "the gate's own interval is wider, and needs more values"
+    return Outcome.NOT_SHOWN, contrast.withheld or wider * seems_over
 
 
 def _losses(contrast: Contrast, interval: Interval | None) -> list[float]:
@@ -231,10 +246,6 @@ def _loss(contrast: Contrast, change: float) -> str:
     return f"{abs(loss):.1%} {'worse' if loss >= 0 else 'better'}"
 
 
-def _name(contrast: Contrast, with_host: bool) -> str:
+def _sides(contrast: Contrast, with_host: bool) -> str:
     where = f" on {contrast.host}" * with_host
-    variant = f" ({contrast.variant})" * bool(contrast.variant)
-    return text.plain(
-        f"{contrast.before_label} to {contrast.after_label}{where}: "
-        f"{contrast.workload}{variant} {contrast.metric}"
-    )
+    return text.plain(f"{contrast.before_label} to {contrast.after_label}{where}")

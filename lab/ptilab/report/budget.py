@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from ptilab import text
-from ptilab.analysis.gate import Gate, Outcome
-from ptilab.report import names
+from ptilab.analysis.gate import Check, Gate, Outcome
+from ptilab.report import names, words
 from ptilab.report.document import Alert, Block, Bullets, Text
 
 _MOST_JOBS = 3
@@ -21,7 +21,20 @@ def blocks(gate: Gate | None) -> Iterator[Block]:
         jobs = (names.job(each.contrast) for each in gate.checks if each.outcome is gate.outcome)
         named = ", ".join(text.first(text.unique(jobs), _MOST_JOBS, ""))
         yield Alert(f"{said} See {named}." if named else said)
-        yield from [Bullets(text.first(gate.lines, _MOST_LINES, ""))] if gate.lines else []
+        if lines := gate.not_met(_line):
+            yield Bullets(text.first(lines, _MOST_LINES, ""))
+
+
+def _line(check: Check) -> str:
+    """In the words of the tables."""
+    of = check.contrast
+    if of.change is None:
+        figure = text.plain(of.reason)
+    else:
+        ends = f"95% interval: {words.interval(of)}" if of.interval else "no interval yet"
+        figure = f"{words.effect(of)} ({ends})" + ", emulated" * of.emulated
+    said = f"{check.outcome}: {text.plain(names.job(of))}, {check.sides}: {figure}"
+    return text.sentence(said + f"; {check.caveat}" * bool(check.caveat))
 
 
 def as_json(gate: Gate | None) -> dict[str, object]:

@@ -11,6 +11,7 @@ from ptilab.report.breakdown import breakdowns
 from ptilab.report.document import Block, Cell, Mark, Section, Table, Text, Tone, texts
 from ptilab.report.exposure import Exposure
 from ptilab.x86 import flaws, protection
+from ptilab.x86.models import MAXIMUM
 from ptilab.x86.protection import Listing, State
 
 _MOST_COLUMNS = 3  # of models in one table; with the host's they fill 80 characters
@@ -133,6 +134,8 @@ def _sentences(models: Sequence[Exposure], margin: float) -> Iterator[str]:
         if weakness:
             who = text.listed(each.name for each in alike)
             yield f"Each of {who} {weakness}." if alike[1:] else f"{who} {weakness}."
+    if any(each.hidden and each.guest.substitute == MAXIMUM for each in models):
+        yield "On KVM, host-passthrough shows the host's real CPU."
     common = [
         name for one in models[:1] for name in one.open if all(name in m.open for m in models)
     ]
