@@ -105,7 +105,7 @@ class TestInOneLab:
         argv = [*SHORT, "--rounds=3", "--pti=off", "--cpu-model=kvm64:+pcid,host:+pcid"]
         request = request_of(asked_for(Options.parse([*argv, f"--results={results}"])))
         with labs.opened(request.plan, request.asked.wanted) as lab:
-            yield Runner(lab, request.begin(request.info(lab.host, {}), {}))
+            yield Runner(lab, request.begin(request.info(lab.host, {})))
 
     @pytest.fixture
     def attempt(self, runner, monkeypatch):

@@ -6,7 +6,7 @@ import pytest
 
 from ptilab.errors import InputError
 from ptilab.model import Accelerator, BootRecord, Direction, Host, Measurement, Metric, Status
-from ptilab.plan import batches, order
+from ptilab.plan import batches, from_toml, order
 from ptilab.plan.options import Options
 from ptilab.run.request import asked_for, request_of
 from ptilab.run.schedule import Outcome, Schedule
@@ -78,7 +78,7 @@ def test_one_at_a_time_keeps_the_order_of_the_seed():
 def begun(tmp_path, *argv):
     argv = ["--cpu-model=kvm64", "--accel=tcg", f"--results={tmp_path}", *argv]
     request = request_of(asked_for(Options.parse(argv)))
-    return request.begin(request.info(Host("here", facts(), Accelerator.TCG), {}), {})
+    return request.begin(request.info(Host("here", facts(), Accelerator.TCG), {}))
 
 
 @pytest.mark.parametrize(
@@ -130,3 +130,15 @@ def test_a_run_cannot_be_cut_short(tmp_path, first, then):
     begun(tmp_path, first)
     with pytest.raises(InputError, match="not cut short"):
         resumed(tmp_path, then)
+
+
+def test_a_shipped_plan_goes_on_as_it_began_after_a_release_has_changed_it(tmp_path, monkeypatch):
+    shipped, folder = tmp_path / "trial.toml", tmp_path / "run"
+    monkeypatch.setattr(from_toml, "shipped", lambda: {"trial": shipped})
+    shipped.write_text('workloads = ["syscall"]\npti = ["off", "on"]')
+    began = begun(folder, "--plan=trial", "--rounds=2").info.plan
+    shipped.write_text('workloads = ["fio"]\npti = "auto"')
+    assert resumed(folder) == began
+    assert resumed(folder, "--rounds=4") == replace(began, rounds=4)
+    with pytest.raises(InputError, match="the plan changed"):
+        resumed(folder, "--memory=512")

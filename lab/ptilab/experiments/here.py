@@ -67,8 +67,8 @@ class Here(Boots):
         request, asked = self._request, self._request.asked
         opened = lab.opened(request.plan, asked.wanted, asked.uri, refuse=request.refuse_unfit)
         here = self._resources.enter_context(opened)
-        self._host, software = here.host, here.software
-        return Runner(here, request.begin(request.info(here.host, software), software))
+        self._host = here.host
+        return Runner(here, request.begin(request.info(here.host, here.software)))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:

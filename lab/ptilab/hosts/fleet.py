@@ -15,7 +15,7 @@ from ptilab.hosts.session import Session
 from ptilab.hosts.ssh import SshMachine
 from ptilab.machine import LocalMachine
 from ptilab.model import Accelerator, Host, Plan, RunInfo, Severity
-from ptilab.run import images, lab, progress, resume
+from ptilab.run import images, lab, progress
 from ptilab.run.request import Asked, Request, request_of
 from ptilab.store import fingerprint
 from ptilab.store.folder import RunFolder
@@ -85,10 +85,9 @@ class Fleet:
         asked = self.request.asked
         image, layers = _built(self.request.plan)
         software = images.contents(self.request.plan.configurations, image)
-        if asked.resumed:  # before anything is copied
-            resume.refuse_changed_software(asked.resumed.info, software)
+        info = self.info(software)
         ssh.on_each(self.machines, lambda each: _copy(each, layers, self.reports[each.name].layers))
-        run = self.request.begin(self.info(software), software)
+        run = self.request.begin(info)
         place, keys = str(run.path.absolute()), ImageKeys.of(image)
         return run, [
             WorkerInput(each, place, keys, asked.uri, self.reboots) for each in self.machines

@@ -57,15 +57,18 @@ class Request:
             one_time_boot.refuse_unfit(host.facts)
 
     def info(self, host: Host, software: Mapping[str, str]) -> RunInfo:
+        """What the run's folder will say of it. A resumed run must have the same `software`."""
+        if self.continued:
+            resume.refuse_changed_software(self.continued, software)
+            return self.continued
         asked, stages = self.asked, (Stage(self.plan.until_settled),)
         new = (self.plan, asked.seed, host, folder.now(), asked.command, __version__, software)
-        return self.continued or RunInfo(*new, stages=stages)
+        return RunInfo(*new, stages=stages)
 
-    def begin(self, info: RunInfo, software: Mapping[str, str]) -> RunFolder:
+    def begin(self, info: RunInfo) -> RunFolder:
         """The run's folder, ready for the next boot."""
         if not (resumed := self.asked.resumed):
             return RunFolder.create(self.asked.results, info)
-        resume.refuse_changed_software(resumed.info, software)
         return resumed if info == resumed.info else resumed.described(info)
 
 

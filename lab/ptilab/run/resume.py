@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ptilab.errors import InputError
 from ptilab.model import Host, Plan, RunInfo
+from ptilab.plan import from_options, from_toml
 from ptilab.plan.options import Options
 from ptilab.plan.spec import Spec
 from ptilab.store import fingerprint
@@ -48,6 +49,8 @@ def continued(stored: RunFolder, plan: Plan, spec: Spec, seed: int) -> RunInfo:
         in_turns=old.in_turns and plan.in_turns,
         comparisons=plan.comparisons if spec.contrasts else old.comparisons,
     )
+    if _is_shipped_plan_as_begun(spec, began):
+        like_old = old  # a newer release may have changed it, which the user cannot undo
     then = fingerprint.of_plan(old) | {"seed": began.seed}
     _refuse("plan", then, fingerprint.of_plan(like_old) | {"seed": seed})
     if like_old != old:
@@ -74,6 +77,13 @@ def continued(stored: RunFolder, plan: Plan, spec: Spec, seed: int) -> RunInfo:
     minutes = spec.time_budget and f"{spec.time_budget:g}"
     again = replace(Options.parse(began.command), rounds=spec.rounds, time_budget=minutes or None)
     return replace(extended(run, new), command=("ptilab", "run", *again.argv()))
+
+
+def _is_shipped_plan_as_begun(spec: Spec, began: RunInfo) -> bool:
+    if spec.name not in from_toml.shipped():
+        return False
+    then, length = from_options.spec_of(Options.parse(began.command)), {"rounds", "time_budget"}
+    return all(value == getattr(then, key) for key, value in spec if key not in length)
 
 
 def refuse_other_hosts(began: RunInfo, names: Iterable[str]) -> None:
