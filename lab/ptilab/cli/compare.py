@@ -1,6 +1,7 @@
 """`ptilab compare --before F... --after F...`"""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -112,8 +113,9 @@ def _show(result: Sheet | MachineChange, args: argparse.Namespace) -> None:
     if args.json or args.markdown:
         shown = result.json() if args.json else result.markdown()
     else:
-        # A saved result keeps its warnings; a terminal has just shown them.
-        shown = (replace(result, warnings=()) if sys.stdout.isatty() else result).terminal()
+        # A saved result keeps its warnings, unless they have just gone to the same place.
+        just_shown = sys.stdout.isatty() or os.path.sameopenfile(1, 2)
+        shown = (replace(result, warnings=()) if just_shown else result).terminal()
     # On Windows a redirected result is in a code page, which may lack a job name's letters.
     encoding = sys.stdout.encoding or "utf-8"
     print(shown.rstrip("\n").encode(encoding, errors="replace").decode(encoding))

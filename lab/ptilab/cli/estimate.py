@@ -67,6 +67,8 @@ def main(args: argparse.Namespace) -> int:
     else:
         seconds = args.seconds or _DEFAULT_SECONDS
         subject = "The whole machine" if args.pid is None else f"Process {args.pid}"
+        if args.pid is not None:
+            counting.refuse_absent(args.pid)
         print(f"watching {subject.lower()} for {seconds:g} s", file=sys.stderr)
         if args.pid is None:
             activity = counting.of_machine(seconds)

@@ -47,9 +47,12 @@ def of_command(argv: Sequence[str], *, rerun: bool = False) -> tuple[Activity, i
     return activity, status
 
 
-def of_process(pid: int, seconds: float) -> Activity:
+def refuse_absent(pid: int) -> None:
     if not counters.is_running(pid):
         raise InputError(f"no process {pid} is running, or /proc hides it", "check the id with ps")
+
+
+def of_process(pid: int, seconds: float) -> Activity:
     activity = _observe(
         lambda: time.sleep(seconds),
         lambda: counters.of_family(pid),
