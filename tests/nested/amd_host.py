@@ -1,6 +1,7 @@
 """A Debian host under QEMU's emulator, whose `max` CPU has AMD-V, with ptilab's wheel installed.
 
-It has no network and no build tools: the guest image arrives in its cache, ready made.
+Its CPUs are numbered alternately on two NUMA nodes, as on many servers with two sockets. It has no
+network and no build tools: the guest image arrives in its cache, ready made.
 """
 
 import contextlib
@@ -11,6 +12,7 @@ import tomllib
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from xml.etree import ElementTree
 
 from ptilab import process
 from ptilab.machine import Machine
@@ -25,6 +27,7 @@ PROJECT = Path(__file__).parents[2]
 PACKAGES = (
     "bubblewrap",
     "libvirt-daemon-driver-qemu",
+    "numactl",
     "python3-libvirt",
     "qemu-system-x86",
     "qemu-utils",
@@ -33,7 +36,17 @@ PACKAGES = (
 PYTHON = "3.11"  # Debian 12's
 SITE = f"usr/local/lib/python{PYTHON}/dist-packages"
 IMAGES = "root/.cache/ptilab/images"
-CPUS = 3  # two for a guest's vCPUs, and one for QEMU's other threads
+NODES = ("0,2", "1,3")
+NODE_MIB = 4096
+
+
+class TwoNodes(hypervisor.Hypervisor):
+    def _xml(self, *arguments):
+        domain = ElementTree.fromstring(super()._xml(*arguments))
+        numa = ElementTree.SubElement(domain.find("cpu"), "numa")
+        for cpus in NODES:
+            ElementTree.SubElement(numa, "cell", cpus=cpus, memory=str(NODE_MIB), unit="MiB")
+        return ElementTree.tostring(domain, encoding="unicode")
 
 
 @contextlib.contextmanager
@@ -46,8 +59,8 @@ def booted() -> Iterator[Machine]:
         _build([*image.layers, disk])
         spec = image.guest_spec(CpuModel("max"), cmdline.build(Accelerator.TCG, PtiMode.OFF))
         root_disk = Disk(disk.path / "root.img", "root", overlay=True)
-        spec = replace(spec, disks=(root_disk, *spec.disks[1:]), vcpus=CPUS, memory_mib=4096)
-        with emulator.start(spec) as host:
+        spec = replace(spec, disks=(root_disk, *spec.disks[1:]), vcpus=4, memory_mib=2 * NODE_MIB)
+        with TwoNodes(emulator.accelerator, emulator.uri).start(spec) as host:
             host.wait_until_ready()
             _install_wheel(host)
             _restore_times(host, image)

@@ -16,6 +16,18 @@ PTILAB = ["python3", "-m", "ptilab"]
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 GROUPS = ("kvm64", "Haswell", "host-passthrough")
 RUN_SECONDS = 3600
+CLOCKS = b"""
+workloads = ["fio:memory"]
+host = false
+cpu_model = "Haswell"
+pti = "off"
+clocksource = ["tsc", "kvm-clock"]
+"""
+# The memory policy of the first QEMU that has a guest, as the kernel gives it.
+WATCH = """
+(until pid=$(pgrep -o qemu-system) && grep -m1 ' bind:' /proc/$pid/numa_maps; do sleep 5; done) \
+    > /work/policy 2> /dev/null < /dev/null &
+"""
 
 
 @pytest.fixture(scope="module")
@@ -32,13 +44,18 @@ def outcome(tmp_path_factory):
         doctor("nobody.json", *AS_NOBODY)
         doctor("root.json")
 
-        options = ["--cpu-model=kvm64,Haswell,host,kvm64:+pcid", "--workload=syscall", "--rounds=1"]
-        done = host.run([*PTILAB, "run", *options, "--results=/work/run"], timeout=RUN_SECONDS)
-        (folder / "stdout").write_bytes(done.stdout)
-        (folder / "stderr").write_bytes(done.stderr)
-        archive = host.run(["tar", "-cC", "/work", "run"]).stdout
-        process.run(["tar", "-xC", folder], stdin=archive)
-        assert done.returncode == 0, done.error_text + done.text
+        def lab(name, *options):
+            argv = [*PTILAB, "run", *options, "--rounds=1", "--memory=512", f"--results={name}"]
+            done = host.run(argv, timeout=RUN_SECONDS)
+            (folder / f"{name}.out").write_bytes(done.stdout)
+            process.run(["tar", "-xC", folder], stdin=host.run(["tar", "-c", name]).stdout)
+            assert done.returncode == 0, done.error_text + done.text
+
+        host.check(["setsid", "sh", "-c", WATCH])
+        lab("run", "--cpu-model=kvm64,Haswell,host,kvm64:+pcid", "--workload=syscall")
+        (folder / "policy").write_bytes(host.get("/work/policy"))
+        host.put("/work/clocks.toml", CLOCKS)
+        lab("clocks", "--plan=clocks.toml")
         (folder / "processes").write_bytes(host.check(["ps", "-eo", "comm"]).stdout)
     return folder
 
@@ -100,20 +117,39 @@ def test_host_means_host_passthrough(outcome, run):
 
 def test_vcpus_are_pinned_apart_from_qemus_other_threads(outcome):
     tune = live_xml(outcome, "kvm64-pti").find("cputune")
-    assert [pin.get("cpuset") for pin in tune.iter("vcpupin")] == ["1", "2"]
-    assert tune.find("emulatorpin").get("cpuset") == "0"
+    assert [pin.get("cpuset") for pin in tune.iter("vcpupin")] == ["1", "3"]
+    assert tune.find("emulatorpin").get("cpuset") == "0,2"
 
 
 def test_the_hosts_turn_gets_the_guests_cpus(run):
     assert boot(run, "host").configuration.machine is MachineKind.HOST
-    assert {each.pinned_cpus for each in run.records if each.status is Status.OK} == {(1, 2)}
+    assert {each.pinned_cpus for each in run.records if each.status is Status.OK} == {(1, 3)}
     assert boot(run, "host").status is Status.OK
+
+
+def test_memory_is_on_the_node_of_those_cpus(outcome, run):
+    assert {each.memory_nodes for each in run.records if each.status is Status.OK} == {(1,)}
+    assert " bind:1 " in (outcome / "policy").read_text()
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_the_two_sides_of_a_cost_take_turns(run, group):
+    record = boot(run, f"{group}-pti")
+    assert f"{group}-nopti" in record.took_turns_with
+    assert len(record.measurements[0].slices) > 1
+
+
+def test_a_guest_with_two_vcpus_gets_the_clock_that_it_names(outcome):
+    records = RunFolder.open(outcome / "clocks").load().records
+    shown = {(each.status, each.facts.cpus, each.facts.clocksource) for each in records}
+    assert shown == {(Status.OK, 2, "tsc"), (Status.OK, 2, "kvm-clock")}
+    assert [each.measurements[0].main_metric for each in records] == ["read_iops"] * 2
 
 
 def test_haswell_becomes_haswell_notsx_and_the_report_says_so(outcome, run):
     assert live_xml(outcome, "Haswell-pti").findtext("cpu/model") == "Haswell-noTSX"
     assert "This host lacks TSX, so Haswell ran as Haswell-noTSX." in boot(run, "Haswell-pti").notes
-    assert "Haswell-noTSX" in (outcome / "stdout").read_text()
+    assert "Haswell-noTSX" in (outcome / "run.out").read_text()
 
 
 def test_the_features_that_an_amd_host_drops_are_recorded(run):
@@ -127,7 +163,7 @@ def test_a_flag_that_the_host_cannot_give_skips_the_boot_by_name(run):
 
 
 def test_the_report_calls_the_host_virtual_and_pcid_not_measurable(outcome):
-    report = " ".join((outcome / "stdout").read_text().split())
+    report = " ".join((outcome / "run.out").read_text().split())
     assert "host (virtual)" in (outcome / "run/report.html").read_text()
     assert "Not measurable on this host: it shows no PCID itself" in report
     assert "Emulated run: the host is itself emulated." in report
