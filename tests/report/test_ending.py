@@ -225,6 +225,12 @@ def test_a_failed_boot_is_not_passed_over():
     assert f"Left out: {failed.configuration.label} failed in round 1: it panicked" in text
 
 
+def test_a_failure_before_the_rounds_is_not_given_a_round():
+    run = simulate(model("kvm64", 0.1))
+    probe = replace(run.records[0], round=0, status=Status.FAILED, reason="it panicked")
+    assert "failed in its untimed boot: it panicked" in said(replace(run, probes=(probe,)))
+
+
 @pytest.mark.parametrize(
     ("plan", "expected"),
     [

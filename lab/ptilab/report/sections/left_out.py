@@ -86,12 +86,13 @@ def _boots(analysis: Analysis) -> Iterator[str]:
         boots, lambda boot: (boot.host, boot.configuration.label, boot.status, boot.reason)
     )
     for (host, label, status, reason), each in alike.items():
-        rounds = ", ".join(text.first([str(boot.round) for boot in each], 8, ""))
+        rounds = [str(boot.round) for boot in each if boot.round]
+        when = f"round{'s' * (len(rounds) > 1)} {', '.join(text.first(rounds, 8, ''))}"
         verb = "failed" if status is Status.FAILED else "was skipped"
         # The rest of a reason is the console's tail, which the boot's own files hold.
         cause = reason.strip().partition("\n")[0][:300]
         who = f"{label} on {host}" if len(analysis.run.info.hosts) > 1 else label
-        yield f"{who} {verb} in round{'s' * (len(each) > 1)} {rounds}: {cause}"
+        yield f"{who} {verb} in {when if rounds else 'its untimed boot'}: {cause}"
 
 
 def _workloads(analysis: Analysis) -> Iterator[str]:
