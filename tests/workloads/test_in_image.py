@@ -66,7 +66,7 @@ def test_a_server_does_real_work_and_leaves_nothing(image, host, name, in_turns)
     if name == "mongodb":
         need_mongodb(image)
     found = by_variant(name, replace(host, in_turns=in_turns))
-    assert {len(each.slices) for each in found.values()} == {4 * in_turns}
+    assert {len(each.slices) for each in found.values()} == {2 * in_turns}  # of one second
     assert {variant: each.main_metric for variant, each in found.items()} == MAIN_METRICS[name]
     for each in found.values():
         assert values(each)[each.main_metric] > 0
