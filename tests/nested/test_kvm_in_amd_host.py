@@ -45,10 +45,12 @@ def outcome(tmp_path_factory):
         doctor("root.json")
 
         def lab(name, *options):
-            argv = [*PTILAB, "run", *options, "--rounds=1", "--memory=512", f"--results={name}"]
+            # A node then holds one pair at a time. More guests than that boot too slowly here.
+            argv = [*PTILAB, "run", *options, "--rounds=1", "--memory=1280", f"--results={name}"]
             done = host.run(argv, timeout=RUN_SECONDS)
             (folder / f"{name}.out").write_bytes(done.stdout)
             process.run(["tar", "-xC", folder], stdin=host.run(["tar", "-c", name]).stdout)
+            (folder / "dmesg").write_bytes(host.run(["dmesg"]).stdout)
             assert done.returncode == 0, done.error_text + done.text
 
         host.check(["setsid", "sh", "-c", WATCH])
