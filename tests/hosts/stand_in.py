@@ -35,6 +35,7 @@ class StandIn:
     cpu: str = "Stand-in CPU"
     seconds: float = 0  # of a boot
     dies_after: int | None = None  # boots
+    dies_early: bool = False  # between that boot's record and the end of its answer
     build: str = field(default_factory=install.build)
     cmdline: str = CMDLINE
     boot_id: str = field(default_factory=lambda: str(uuid.uuid4()))
@@ -65,11 +66,16 @@ class StandIn:
                 pass
             process.stdout.write(messages.encode(Done()))
         while line := await process.stdin.readline():
-            if self.dies_after is not None and len(self.made) >= self.dies_after:
+            if self._is_due_to_die():
                 process.channel.get_connection().abort()
                 return
             for answer in await self._answers(messages.decode(line)):
                 process.stdout.write(messages.encode(answer))
+                if self.dies_early and self._is_due_to_die():
+                    return
+
+    def _is_due_to_die(self):
+        return self.dies_after is not None and len(self.made) >= self.dies_after
 
     async def _answers(self, request):
         shown = facts.parse(self.printed())

@@ -60,15 +60,15 @@ def test_two_hosts_run_at_once_and_one_that_dies_loses_one_boot(hosts, config, t
     b = hosts[1]
     options = [config, "--host=a", "--host=b", *SHORT, "--rounds=1", f"--results={tmp_path}"]
     lab = started([*PYTEST_LAB, *options, "--seed=1"])
-    wait_for(lambda: list(tmp_path.glob("boots/b@*kvm64*.json")), lab)
+    wait_for(lambda: list(tmp_path.glob("probes/b@*.json")), lab)  # its first round has begun
     b.cut_power()
     printed, said = lab.communicate(timeout=900)
     assert (lab.returncode, "b was lost" in printed) == (1, True), said
     stored = RunFolder.open(tmp_path).load()
     on_a, on_b = ([each for each in stored.records if each.host == name] for name in "ab")
     assert [each.status for each in on_a] == [Status.OK] * 3
-    assert [each.status for each in on_b] == [Status.OK] * (len(on_b) - 1) + [Status.FAILED]
-    assert on_b[0].started < on_a[-1].started  # and b had not waited for a
+    assert [each.status for each in on_b] == [Status.FAILED]
+    assert max(each.started for each in stored.probes) < on_a[0].started  # b had not waited for a
 
     b.power_on()
     b.facts()
@@ -76,7 +76,7 @@ def test_two_hosts_run_at_once_and_one_that_dies_loses_one_boot(hosts, config, t
     assert again.returncode == 0, again.stderr
     records = RunFolder.open(tmp_path).load().records
     assert [each.status for each in records] == [Status.OK] * 6
-    assert set(map(repr, (*on_a, *on_b[:-1]))) < set(map(repr, records))
+    assert set(map(repr, on_a)) < set(map(repr, records))
     assert {each.accelerator for each in records} == {Accelerator.KVM, None}
     assert "== The hosts" in run([*PTILAB, "report", tmp_path]).stdout
     assert all(each.emulated for each in records)

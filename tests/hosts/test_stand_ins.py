@@ -46,6 +46,14 @@ def test_a_host_that_dies_loses_one_boot_and_resume_makes_only_what_is_missing(l
     assert lab.resume("--host=a").returncode == 0
 
 
+@pytest.mark.parametrize(("boots", "failed"), [(2, [Status.FAILED]), (3, [])])
+def test_a_host_that_dies_just_after_a_record_keeps_that_boot(lab_of, boots, failed):
+    lab = lab_of(a=StandIn(dies_after=boots, dies_early=True))
+    done = lab.run("--rounds=1")
+    assert [each.status for each in lab.stored().records] == [Status.OK] * boots + failed
+    assert done.returncode == len(failed), done.stderr
+
+
 def test_like_hosts_share_whole_rounds_and_an_unlike_one_runs_them_all(lab_of):
     hosts = {"a": StandIn(), "b": StandIn(), "odd": StandIn(cpu="Another CPU")}
     lab = lab_of(**hosts)

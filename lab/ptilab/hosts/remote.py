@@ -40,12 +40,13 @@ class RemoteRunner:
         self._connection = contextlib.ExitStack()
         self._session: Session | None = None
         self._half: tuple[int, bool] | None = None  # the round and PTI state last booted for
-        self._lost = False
+        self._loss: LabError | None = None
+        self._loss_is_stored = False
 
     def run(self, wanted: Sequence[Assignment]) -> list[Outcome]:
         """Have the host make the first boot, with its partners. Each record is stored at once."""
         first = wanted[0].boot
-        if self._lost:
+        if self._loss_is_stored:
             return [Outcome(first, f"{self.began.name} is lost")]
         state = host_pti.needed(first.configuration, self.began)
         half = [e for e in wanted if host_pti.needed(e.boot.configuration, self.began) == state]
@@ -71,6 +72,8 @@ class RemoteRunner:
         self._connection.close()
 
     def _ready_for(self, boot: Boot) -> Session:
+        if self._loss:
+            raise self._loss
         machine, pti = self._given.machine, host_pti.needed(boot.configuration, self.began)
         # The host's boot is the replicate too, so each half of each round gets a fresh one.
         if self._given.reboots and self._half != (boot.round, pti):
@@ -109,19 +112,14 @@ class RemoteRunner:
     def _lose(self, records: dict[Boot, BootRecord | None], error: LabError) -> list[Outcome]:
         """The other hosts go on, and `--resume` gives this one its missing boots."""
         debug.traceback(error)
-        self._lost = True
+        self._loss = error
         self.close()
-        # The loss must fail some test, even if it came after the last record.
-        boot = next((each for each in records if not records[each]), next(iter(records)))
-        name, cause = self.began.name, f"{self.began.name} was lost: {error.cause}"
-        failed = BootRecord(
-            boot.index,
-            boot.round,
-            boot.configuration,
-            name,
-            Status.FAILED,
-            folder.now(),
-            reason=cause,
-        )
-        self._store(records, FinishedBoot(failed, b"", ""))
+        # A finished boot stays. If all have finished, the host's next boot fails, if it has one.
+        if boot := next((each for each in records if not records[each]), None):
+            self._loss_is_stored, name = True, self.began.name
+            failed = BootRecord(
+                *(boot.index, boot.round, boot.configuration, name, Status.FAILED, folder.now()),
+                reason=f"{name} was lost: {error.cause}",
+            )
+            self._store(records, FinishedBoot(failed, b"", ""))
         return [Outcome(each, "", record, error.fix) for each, record in records.items() if record]
