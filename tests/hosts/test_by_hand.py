@@ -7,6 +7,7 @@ import pytest
 from ptilab.descriptions import facts
 from ptilab.errors import InputError
 from ptilab.model import Host, Plan
+from ptilab.plan import host_pti
 from ptilab.run import one_time_boot, resume
 from ptilab.store.folder import RunFolder
 from tests.hosts.stand_in import StandIn
@@ -63,6 +64,25 @@ def test_only_a_run_that_varies_the_hosts_pti_resumes_in_the_other_state():
         resume.refuse_changed_host(began, now, Plan((), (), 1))
     with pytest.raises(InputError, match=r"changed: kernel 6\.1\.0 -> 6\.12"):
         resume.refuse_changed_host(began, Host("h", replace(WITHOUT, kernel="6.12")), varying)
+
+
+@pytest.mark.parametrize(
+    ("missing", "pti_now", "expected"),
+    [
+        ([], True, False),
+        (["host-nopti"], True, True),
+        (["host-nopti"], False, False),
+        (["host-nopti", "host-pti"], True, False),
+        (["host-nopti", "kvm64-pti", None], True, True),
+        (["kvm64-pti"], True, False),
+        (["kvm64-pti"], False, True),
+    ],
+)
+def test_a_reboot_is_asked_for_once_the_hosts_present_state_is_measured(missing, pti_now, expected):
+    plan = of_options("--host-pti=both", "--cpu-model=kvm64")
+    by_label = {None: None} | {asked.label: asked for asked in plan.configurations}
+    boots = [by_label[label] for label in missing]
+    assert host_pti.reboot_is_next(boots, Host("h", WITH_PTI), pti_now) == expected
 
 
 @pytest.mark.guests

@@ -66,6 +66,25 @@ def needed(configuration: Configuration, began: Host) -> bool:
     return began.facts.pti if configuration.host_pti is None else configuration.host_pti
 
 
+def can_run(asked: Configuration | None, began: Host, pti_now: bool | None) -> bool:
+    """Whether a boot can be made without the user's rebooting the host.
+
+    `asked` is None for work that is no one boot's, and `pti_now` if the lab does the rebooting.
+    """
+    return asked is None or pti_now is None or needed(asked, began) == pti_now
+
+
+def reboot_is_next(missing: Sequence[Configuration | None], began: Host, pti_now: bool) -> bool:
+    """Whether the user should now boot the host's other state, to make the `missing` boots."""
+    # A guest that is not part of the host's two states does not hold up the reboot.
+    holding_up = [
+        asked for asked in missing if asked and (not asked.cpu or asked.host_pti is not None)
+    ]
+    if any(can_run(asked, began, pti_now) for asked in holding_up):
+        return False
+    return not all(can_run(asked, began, pti_now) for asked in missing)
+
+
 def boots_of(info: RunInfo, began: Host) -> list[Boot]:
     """Return a host's boots. Each round has a half for each of the host's PTI states.
 

@@ -177,22 +177,15 @@ def conclude(folder: RunFolder, resume: str, hosts: Sequence[Host], why_stopped:
     run = folder.load()
     covered = coverage(run)
     pti_now = {host.name: host.facts.pti for host in hosts}
-    unfinished = False
-    needs_this_state, needs_other_state = set(), set()
-    for began in run.info.every_host:
-        for gap in covered.resumable(began.name):
-            needed = gap.configuration and host_pti.needed(gap.configuration, began)
-            if needed is None:
-                unfinished = True
-            elif needed == pti_now.get(began.name, needed):
-                unfinished = True
-                # A guest that is not part of the host's two states does not hold up the reboot.
-                asked = gap.configuration
-                if asked and (asked.cpu is None or asked.host_pti is not None):
-                    needs_this_state.add(began.name)
-            else:
-                needs_other_state.add(began.name)
-    if unfinished:
+    missing = {
+        began.name: [gap.configuration for gap in covered.resumable(began.name)]
+        for began in run.info.every_host
+    }
+    if any(
+        host_pti.can_run(asked, began, pti_now.get(began.name))
+        for began in run.info.every_host
+        for asked in missing[began.name]
+    ):
         progress.say(f"Finished boots are kept. `{resume}` runs any that are missing or failed.")
     elif why_stopped:
         progress.say(f"Stopped, as {why_stopped}.")
@@ -204,7 +197,7 @@ def conclude(folder: RunFolder, resume: str, hosts: Sequence[Host], why_stopped:
             progress.say(f"error: {error}")
     for name, pti in pti_now.items():
         began = run.info.host_named(name)
-        if name in needs_other_state - needs_this_state:
+        if host_pti.reboot_is_next(missing[name], began, pti):
             progress.say("\n" + one_time_boot.by_hand(began, not pti, resume))
         elif began.facts.pti and not pti:
             progress.say(f"warning: {name} is still booted with PTI off; reboot it as usual")
