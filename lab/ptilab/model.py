@@ -6,6 +6,7 @@ A new field needs a default, so that stored runs still open.
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from pathlib import Path
 from typing import Any, Self
 
 from ptilab.vcpu import HOST_PASSTHROUGH as HOST_PASSTHROUGH
@@ -143,6 +144,11 @@ class Configuration:
         if (ALL_MITIGATIONS in self.mitigations_off) != (ALL_MITIGATIONS in other.mitigations_off):
             implied.add("pti")
         return tuple(key for key in keys if key not in implied)
+
+    @property
+    def kernel_file(self) -> Path | None:
+        """The user's own kernel, or None for one of Debian's packages."""
+        return Path(self.kernel) if self.kernel and Path(self.kernel).is_absolute() else None
 
     @property
     def kernel_name(self) -> str:

@@ -187,10 +187,12 @@ def test_what_a_change_does_about_a_flaw(old, new, on_host, expected):
     assert exposure.shifts(before, after, facts).keys() == expected
 
 
-def test_a_kernel_that_two_releases_share_is_not_called_a_change():
+@pytest.mark.parametrize(("kernel", "is_change"), [("linux-new", False), ("/own/bzImage", True)])
+def test_of_kernels_that_show_one_version_only_a_file_is_called_a_change(kernel, is_change):
     def with_release(record):
         is_new = record.configuration.label == "new"
         asked = record.configuration.with_factor("release", "debian-13" if is_new else "debian-12")
+        asked = replace(asked, kernel=kernel) if is_new else asked
         facts = replace(record.facts, kernel="6.12.57")
         return replace(record, configuration=asked, facts=facts)
 
@@ -198,5 +200,6 @@ def test_a_kernel_that_two_releases_share_is_not_called_a_change():
     records = tuple(map(with_release, run.records))
     plan = replace(run.info.plan, configurations=tuple({r.configuration: 0 for r in records}))
     ending = Report.of(replace(run, info=replace(run.info, plan=plan), records=records)).ending()
+    ending = " ".join(ending.split())
     assert "from debian-12 to debian-13" in ending
-    assert "kernel from" not in ending
+    assert ("kernel from linux-old to" in ending) == is_change

@@ -45,8 +45,8 @@ def _stock_image(
 def _with_kernel(stock: Image, asked: Configuration) -> Image:
     if asked.kernel is None:
         return stock
-    if Path(asked.kernel).is_absolute():
-        layer = own_kernel.layer(Path(asked.kernel), Path(asked.modules) if asked.modules else None)
+    if asked.kernel_file:
+        layer = own_kernel.layer(asked.kernel_file, Path(asked.modules) if asked.modules else None)
     else:
         layer = kernel.packaged(asked.kernel, debian.suite_of(asked))
     return replace(stock, kernel=layer, initramfs=kernel.initramfs(layer))

@@ -85,9 +85,9 @@ class Modules(Factor):
     axis = False
 
     def refuse(self, asked: Configuration) -> None:
-        if not asked.kernel or not Path(asked.kernel).is_absolute():
+        if not asked.kernel_file:
             raise InputError("modules go with a kernel file", "leave modules out")
-        own_kernel.check(Path(asked.kernel), Path(asked.modules or ""))
+        own_kernel.check(asked.kernel_file, Path(asked.modules or ""))
 
 
 class CloudImage(Factor):

@@ -257,10 +257,10 @@ def _changes(question: Question) -> list[tuple[str, str, str]]:
     first = (what for what in _SHOWN_AS.values() if what in shown)
     in_order = (shown[what] for what in text.unique((*first, *shown)))
     listed = [(change.name, change.before, change.after) for change in in_order]
-    keys = differences(before, after)
-    # One release may name the kernel that is the other's default.
-    unchanged = {"machine", "kernel"} if "release" in keys else {"machine"}
-    for key in keys:
+    # Two of Debian's packages that show one version are one kernel. Two files need not be.
+    from_file = before.configuration.kernel_file or after.configuration.kernel_file
+    unchanged = {"machine"} if from_file else {"machine", "kernel"}
+    for key in differences(before, after):
         if key not in unchanged and _SHOWN_AS.get(key) not in shown:
             old, new = (_setting(side.configuration.factors.get(key)) for side in (before, after))
             listed.append((key, old, new))
