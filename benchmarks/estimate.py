@@ -54,7 +54,8 @@ class Round:
     trials: dict[str, Trial]
 
 
-def install(guest: Machine) -> None:
+def install(machine: Machine, folder: str = ".") -> None:
+    """Copy ptilab and the workloads into `folder`, and prepare the workloads there."""
     package = Path(ptilab.__file__).parent
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w") as tar:
@@ -62,8 +63,8 @@ def install(guest: Machine) -> None:
             tar.add(path, path.relative_to(package.parent))
         tar.add(SCRIPT, SCRIPT.name)
         tar.add(paths.shipped("images") / "probes/getppid.c", "getppid.c")
-    guest.check(["tar", "x"], stdin=archive.getvalue())
-    guest.check(["bash", SCRIPT.name, "prepare"])
+    machine.check(["tar", "x", "--no-same-owner", "-C", folder], stdin=archive.getvalue())
+    machine.check(["env", "-C", folder, "bash", SCRIPT.name, "prepare"])
 
 
 def timing(guest: Machine, name: str, into: list[int]) -> Iterator[None]:

@@ -6,20 +6,16 @@ walks of each workload, and the host gives the time for the same programs.
 """
 
 import argparse
-import io
-import tarfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from benchmarks.estimate import HALVES, SCRIPT
-from ptilab import paths
+from benchmarks.estimate import HALVES, SCRIPT, install
 from ptilab.counting.counters import UNFAVOURABLE, USUAL
 from ptilab.counting.prediction import Range
 from ptilab.estimate import refill
 from ptilab.estimate.prediction import ON_HARDWARE
-from ptilab.machine import Machine
 from ptilab.model import PageWalks, PtiMode
 from ptilab.run import counting, lab
 from ptilab.teach import instruments
@@ -44,27 +40,18 @@ def script(*arguments: str) -> list[str]:
     return ["env", "-C", MEMORY_DIR, "bash", SCRIPT.name, *arguments]
 
 
-def install(machine: Machine) -> None:
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w") as tar:
-        tar.add(SCRIPT, SCRIPT.name)
-        tar.add(paths.shipped("images") / "probes/getppid.c", "getppid.c")
-    machine.check(["tar", "x", "--no-same-owner", "-C", MEMORY_DIR], stdin=archive.getvalue())
-    machine.check(script("prepare"))
-
-
 def count(names: tuple[str, ...]) -> dict[str, Counted]:
     """Starting the script is taken off both the counts and the times."""
     names = ("nothing", *names)
     readings, seconds = {}, {}
     with lab.opened(packages=instruments.PACKAGES) as opened:
         with opened.image.on_host() as host:
-            install(host)
+            install(host, MEMORY_DIR)
             for name in names:
                 runs = (int(host.check(script("time", name)).text) for _ in range(HOST_RUNS))
                 seconds[name] = min(runs) / 1e6
         with counting.guest(opened, lab.single("kvm64", PtiMode.AUTO)) as guest:
-            install(guest.boot.machine)
+            install(guest.boot.machine, MEMORY_DIR)
             for name in names:
                 guest.boot.machine.check(script(name))  # fills the page cache
                 _, readings[name] = guest.count(script(name))

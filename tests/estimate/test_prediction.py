@@ -79,10 +79,17 @@ def test_parallel_work_shares_the_cost_among_its_cpus():
 
 
 def test_bounded_calls_widen_the_range():
-    counted = estimated().without_pcid.slowdown
-    bounded = estimated(syscalls=Range(4e5, 159e5)).without_pcid.slowdown
-    assert bounded.low < counted.low
-    assert bounded.high > counted.high
+    # Half the entries leave twice the time between two, and 16 times as many a sixteenth of it.
+    least = 0.5 * (0.2 + (15 * 2**0.1 - 11) * 0.003)
+    most = 16 * (0.2 + (52 / 16**0.1 - 11) * 2)
+    bounded = estimated(syscalls=Range(4e5, 159e5))
+    assert bounded.without_pcid.added_seconds == pytest.approx((least, most))
+
+
+def test_a_dearer_refill_raises_only_the_high_ends():
+    estimate = estimated(refill_ns=4000, cpu_seconds=4.0)  # so it touches as many pages
+    assert estimate.with_pcid.added_seconds == pytest.approx((WITH_PCID[0], 0.1 + 5.2 * 4))
+    assert estimate.without_pcid.added_seconds == pytest.approx((WITHOUT_PCID[0], 0.2 + 41 * 4))
 
 
 def test_what_pti_already_costs_is_not_part_of_the_baseline():

@@ -33,8 +33,9 @@ WALK_NS = Range(3, 17)
 # holds the two flushes' own cost, and this many walks, which must not be charged twice.
 LSEEK_WITHOUT_PCID_NS = Range(78, 121)
 LSEEK_WALKS = 11
+BARE_CALL_WITHOUT_PCID_NS = Range(*map(sum, zip(ENTRY_NS, LSEEK_WITHOUT_PCID_NS, strict=True)))
 
-_LEAST_OWN_SHARE = 0.1  # of a time that was measured with PTI, however much PTI is priced at
+_LEAST_OWN_SHARE = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,9 +101,13 @@ def _nanoseconds(count: Count, walks: PageWalks, prices: Prices, timed_as: str) 
         "pcid_no_invpcid": walks.pcid_no_invpcid * prices.walk + entries,
         "no_pcid": walks.no_pcid * prices.walk + entries + flushes + switches,
     }
-    measured = count.host_seconds * 1e9
-    rest = max(measured - priced[timed_as], _LEAST_OWN_SHARE * measured)
+    rest = own_time(count.host_seconds * 1e9, priced[timed_as])
     return {name: rest + nanoseconds for name, nanoseconds in priced.items()}
+
+
+def own_time(measured: float, priced: float) -> float:
+    """Take what is priced off a measured time. However high the price, the work took some time."""
+    return max(measured - priced, _LEAST_OWN_SHARE * measured)
 
 
 def setting(*, pti: bool, pcid: bool, invpcid: bool) -> str:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ptilab.analysis.questions import differences
 from ptilab.analysis.subjects import Subject, shared_rounds, subjects_of
-from ptilab.counting.prediction import ENTRY_NS, LSEEK_WITHOUT_PCID_NS, Range
+from ptilab.counting.prediction import BARE_CALL_WITHOUT_PCID_NS, ENTRY_NS, Range
 from ptilab.errors import InputError
 from ptilab.model import Run
 
@@ -61,12 +61,7 @@ def _published(low: float, high: float) -> Cost:
     return replace(cost, spread=Range(low / middle, high / middle))
 
 
-PUBLISHED = Costs(
-    _published(*ENTRY_NS),
-    _published(
-        ENTRY_NS.low + LSEEK_WITHOUT_PCID_NS.low, ENTRY_NS.high + LSEEK_WITHOUT_PCID_NS.high
-    ),
-)
+PUBLISHED = Costs(_published(*ENTRY_NS), _published(*BARE_CALL_WITHOUT_PCID_NS))
 
 
 def load(folders: Sequence[Path], *, emulated_here: bool) -> Costs:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ptilab.counting.prediction import LSEEK_WALKS, WALK_NS, Range
+from ptilab.counting.prediction import LSEEK_WALKS, WALK_NS, Range, own_time
 from ptilab.errors import InputError
 from ptilab.estimate.activity import Activity
 from ptilab.estimate.costs import Cost, Costs
@@ -36,7 +36,6 @@ _IN_EMULATOR = PagesLaw(Range(26, 90), exponent=0.25)
 # With PCID nothing is flushed, but the two tables' entries compete. Nine of the ten counted
 # workloads lost less than this share of their pages.
 _SHARE_LOST_WITH_PCID = 0.1
-_LEAST_OWN_SHARE = 0.1  # of the time measured with PTI on, however large the estimate
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +79,7 @@ def predict(activity: Activity, costs: Costs, refill: Refill, *, pti: bool, pcid
     # CPUs shares it among them. For a service, CPU time is what limits its capacity.
     spent = max(activity.seconds, activity.cpu_seconds) if activity.finite else activity.cpu_seconds
     paid = ((with_pcid if pcid else without_pcid) if pti else None) or Range(0, 0)
-    own = [max(spent - seconds, spent * _LEAST_OWN_SHARE) for seconds in paid]
+    own = [own_time(spent, seconds) for seconds in paid]
 
     def prediction(cost: Cost | None, added: Range | None) -> Prediction | None:
         if cost is None or added is None:
