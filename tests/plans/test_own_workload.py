@@ -89,6 +89,7 @@ def test_a_result_is_found_amid_megabytes_of_output(measure):
         ("command = 'exit 124'", "its command exited 124: it printed nothing"),
         ("command = 'seq 40; exit 1'", r"exited 1\nits output ends:\n    26\n(.*\n){13}    40\n"),
         ("command = 'cat missing | wc -l'", "its command exited 1"),
+        ("command = 'yes | head -n 1'", "exited 141: y\nfix: a pipe's reader ended before"),
         ("setup = 'false; true'\ncommand = 'true'", "its setup exited 1"),
         ("command = 'echo asleep; sleep 30'\ntimeout = 0.2", "its command took over 0.2 s: asleep"),
         (f"command = 'echo done'\n{METRIC}", "gave no ops: nothing matches the pattern .*: done"),

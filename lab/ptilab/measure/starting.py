@@ -22,7 +22,6 @@ from ptilab.workloads import meter
 from ptilab.workloads.own_command import Ended, Start, failure_of
 
 _LINGER_SECONDS = 2  # how long a command's children may outlast it; that time is part of the run
-_CLOSED_PIPE = 141  # a shell's status for SIGPIPE
 _STOPWATCH = Path(__file__).with_name("stopwatch.py")
 _REMOTE_SCRIPT = paths.shipped("images") / "host/timed.sh"
 _MOST_GREETING_BYTES = 2**16  # a login script may print something before our line
@@ -141,10 +140,8 @@ def _ended(
     seconds: Sequence[float],
     left_running: bool,
 ) -> Ended:
-    failure, fix = failure_of(status), "mend the command; only runs that exit 0 count"
-    if status == _CLOSED_PIPE:
-        fix = "a pipe's reader ended before its writer; if meant, write `{ yes || true; } | head`"
-    elif left_running and not failure:
+    failure, fix = failure_of(status, "mend the command; only runs that exit 0 count")
+    if left_running and not failure:
         failure = f"left processes running for over {_LINGER_SECONDS} s, which were then ended"
         fix = "make the command wait for its work; start a server beforehand, or with --prepare"
     return Ended(

@@ -126,15 +126,12 @@ def _ended(
     def read_output(offset: int, length: int) -> bytes:
         return bench.machine.check(_step("output", folder, str(offset), str(length))).stdout
 
-    limit = own.timeout_seconds
     if not (ending := _ENDING.fullmatch(done.text)):
         raise CommandError(f"the times of its {key} are missing", "check that /tmp is not full")
     size, status, times = ending.groups("")
-    return own_command.Ended(
-        own_command.failure_of(int(status)) if status else f"took over {limit:g} s",
-        [float(time) for time in times.replace(",", ".").split()],
-        int(size),
-        read_output,
-        done,
-        f"mend workload.{own.name}.{key}" if status else f"raise workload.{own.name}.timeout",
-    )
+    if status:
+        failure, fix = own_command.failure_of(int(status), f"mend workload.{own.name}.{key}")
+    else:
+        failure, fix = f"took over {own.timeout_seconds:g} s", f"raise workload.{own.name}.timeout"
+    seconds = [float(time) for time in times.replace(",", ".").split()]
+    return own_command.Ended(failure, seconds, int(size), read_output, done, fix)

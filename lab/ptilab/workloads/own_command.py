@@ -22,6 +22,7 @@ _TIMES = ("real_seconds", "user_seconds", "sys_seconds")
 _PIECE_BYTES = 8 * 2**20  # fits into one answer of a guest's agent
 _KEPT_CHARACTERS = 16_000
 _SHOWN_LINES = 15
+_CLOSED_PIPE = 141  # a shell's status for SIGPIPE
 _TOO_LONG = "it printed over 64 MB, of which only the first and the last 32 MB were read"
 
 
@@ -45,10 +46,13 @@ def storable(argument: str) -> str:
     return os.fsencode(argument).decode(errors="replace")
 
 
-def failure_of(status: int) -> str:
+def failure_of(status: int, fix: str) -> tuple[str, str]:
+    """Return the `failure` and the `fix` of `Ended`. `fix` stands unless the status tells more."""
     if status < 0:
-        return f"was ended by signal {-status}"
-    return f"exited {status}" if status else ""
+        return f"was ended by signal {-status}", fix
+    if status == _CLOSED_PIPE:
+        fix = "a pipe's reader ended before its writer; if meant, write `{ yes || true; } | head`"
+    return f"exited {status}" if status else "", fix
 
 
 def run_untimed(start: Start, argv: Sequence[str], called: str) -> None:
