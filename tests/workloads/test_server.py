@@ -2,11 +2,12 @@
 
 import socket
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from ptilab.errors import CommandError
+from ptilab.errors import CommandError, InputError
 from ptilab.workloads import nginx, server
 
 
@@ -68,3 +69,38 @@ def test_error_replies_are_not_throughput(bench, tmp_path, monkeypatch, fault):
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     with pytest.raises(CommandError, match="requests failed"):
         list(nginx.load(bench, "nginx", "unused"))
+
+
+@pytest.fixture
+def slow_load(bench, tmp_path, monkeypatch):
+    """Loads a server with a wrk that completes requests only in runs of the given length."""
+
+    def load(answered_in):
+        wrk = tmp_path / "wrk"
+        wrk.write_text(
+            "#!/bin/sh\nseconds=${3#-d}\n"
+            f"case $seconds in {answered_in}s) rate=25 ;; *) rate=0 ;; esac\n"
+            'echo "Running $seconds test @ url"\n'
+            'echo "$((rate * ${seconds%s})) requests in ${seconds%s}.00s, 1MB"\n'
+            'echo "Requests/sec: $rate.00"\n'
+        )
+        wrk.chmod(0o755)
+        monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+        with (
+            bench.folder("site") as folder,
+            server.listening(bench, folder, "python", python_server, "Serving HTTP") as port,
+        ):
+            steps = nginx.load(replace(bench, in_turns=True), "nginx", f"http://127.0.0.1:{port}/")
+            return next(filter(None, steps))
+
+    return load
+
+
+def test_a_slice_that_is_too_short_for_one_request_is_lengthened(slow_load):
+    measured = slow_load(answered_in=4)
+    assert (measured.metrics[0].value, measured.settings["duration"]) == (25, "1s")
+
+
+def test_a_server_that_answers_nothing_in_the_longest_slice_fails(slow_load):
+    with pytest.raises(InputError, match="completed no request"):
+        slow_load(answered_in=16)

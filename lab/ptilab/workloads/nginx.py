@@ -12,6 +12,7 @@ from ptilab.workloads import meter, server
 from ptilab.workloads.base import Bench, CountableJob, Steps, WorkDone, Workload
 
 _PAGE = b"<!doctype html><title>ptilab</title>".ljust(1024, b".")
+_LONGEST_SLICE_SECONDS = 8
 # wrk leaves a hundred requests behind. Once this one is answered too, the server is idle.
 _ONE_REQUEST = (
     f'exec <> "/dev/tcp/{server.LOOPBACK}/$2"; '
@@ -54,11 +55,8 @@ def load(bench: Bench, workload: str, url: str) -> Steps:
     # One connection first: the first request may have data to create.
     bench.machine.check(["wrk", "-c1", "-t1", f"-d{warm_up}s", url])
     yield None
-    # An emulated guest can take longer than wrk's 2 s to get round a hundred connections.
-    timeout = ["--timeout=60s"] if bench.emulated else []
     for seconds in server.load_slices(bench):
-        argv = ["wrk", "-c100", "-t2", f"-d{seconds}s", "--latency", *timeout, url]
-        done = meter.timed(bench, argv)
+        done = _slice(bench, url, seconds)
         (measured,) = WRK.read(done.text)
         if measured.failed:
             raise CommandError(
@@ -67,7 +65,25 @@ def load(bench: Bench, workload: str, url: str) -> Steps:
         if bench.in_turns:
             bench.machine.check(_until_idle(url))
         settings = {key: value for key, value in measured.settings.items() if key != "url"}
+        settings["duration"] = f"{seconds}s"  # as asked, so that a lengthened slice is still alike
         yield done.completing(replace(measured, workload=workload, settings=settings))
+
+
+def _slice(bench: Bench, url: str, seconds: int) -> meter.Timed:
+    """Run wrk, and for longer if the machine is too slow to answer any request in that time."""
+    # An emulated guest can take longer than wrk's 2 s to get round a hundred connections.
+    timeout = ["--timeout=60s"] if bench.emulated else []
+    argv = ["wrk", "-c100", "-t2", f"-d{seconds}s", "--latency", *timeout, url]
+    done = meter.timed(bench, argv)
+    if _served(done.text) != 0 or seconds >= _LONGEST_SLICE_SECONDS:
+        return done
+    bench.machine.check(_until_idle(url))
+    return _slice(bench, url, 2 * seconds)
+
+
+def _served(output: str) -> int | None:
+    found = re.search(r"(\d{1,18}) requests in ", output)
+    return int(found[1]) if found else None
 
 
 def requests(url: str) -> CountableJob:
@@ -79,10 +95,10 @@ def requests(url: str) -> CountableJob:
         return _until_idle(url, after=[*interrupted, f"{portions / 10:g}", *wrk])
 
     def done(_portions: int, output: str) -> WorkDone:
-        served = re.search(r"(\d{1,18}) requests in ", output)
-        if not served or re.search("Non-2xx|Socket errors", output):
+        served = _served(output)
+        if served is None or re.search("Non-2xx|Socket errors", output):
             raise CommandError("some of wrk's requests failed", "run it again")
-        return WorkDone(int(served[1]))
+        return WorkDone(served)
 
     return CountableJob("", "request", command, done)
 
