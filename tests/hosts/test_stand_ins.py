@@ -27,15 +27,17 @@ def words(lab):
 def test_a_host_that_dies_loses_one_boot_and_resume_makes_only_what_is_missing(lab_of):
     a, b = StandIn(), StandIn(dies_after=4)
     lab = lab_of(a=a, b=b)
-    done = run([*PYTEST_LAB, *lab.options, "--rounds=3"])
+    done = run([*PYTEST_LAB, *lab.options, "--rounds=3", "--seed=1"])
     assert (done.returncode, len(a.made), len(b.made)) == (1, 9, 4)
+    without_its_partner = b.made[-1]
+    assert without_its_partner.configuration.cpu  # by this seed; the host's turn has no partner
     assert "b was lost: it cannot be reached" in done.stdout
     assert [r.status for r in lab.stored().records if r.host == "b"] == [Status.OK] * 4 + ["failed"]
 
     b.dies_after = None
     again = lab.resume()
     assert (again.returncode, len(a.made), len(set(b.made))) == (0, 9, 9)
-    assert len(b.made) <= 10  # the lost round's finished boot is repeated if it is a partner
+    assert (len(b.made), b.made.count(without_its_partner)) == (10, 2)
     # Alike as they are, hosts that each ran the whole plan have a row each.
     costs = contrasts(lab, "pti-cost")
     assert [(each["host"], len(each["after"])) for each in costs] == [("a", 3), ("b", 3)]

@@ -1,7 +1,5 @@
 """The real host's end of the lab, with this very machine as the host behind ssh."""
 
-import re
-
 import pytest
 
 from ptilab.model import Status
@@ -24,8 +22,7 @@ def test_one_command_prepares_a_host_and_the_image_is_copied_once(lab_of, tmp_pa
     assert "sparse: cannot open qemu:///embed" in lacking.stderr
 
     done = lab.run("--rounds=1", "--pti=on", "--accel=tcg", "--debug", "--method=both")
-    assert done.returncode == 0, done.stderr
-    assert re.search(r"a: copying \d parts", done.stderr)
+    assert (done.returncode, "a: copying 3 parts" in done.stderr) == (0, True), done.stderr
     for shown in ("\n+ [here] ssh -Tax ", "\n  a: + [here] tar ", "\n  a: + [the guest] "):
         assert shown in done.stderr
     records = {each.configuration.label: each for each in lab.stored().records}
