@@ -55,7 +55,7 @@ def main_job(home):
 
 
 def test_the_whole_main_job_needs_no_root(home, main_job):
-    assert "Provisioning with cloud-init" in main_job.stderr
+    assert "Provisioning Debian bookworm with cloud-init" in main_job.stderr
     assert outcomes(home / "main") == {
         "host-passthrough-nopti": (Status.OK, 4, False),
         "host-passthrough-pti": (Status.OK, 4, True),
