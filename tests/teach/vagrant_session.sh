@@ -22,7 +22,8 @@ vagrant up "$machine" > "$HOME/up"
 echo 'echo provisioned > /root/kept' > "$HOME/script"
 vagrant upload "$HOME/script" /root/script "$machine"
 if [ "$2" = reload ]; then vagrant reload "$machine" > "$HOME/reload"; fi
-vagrant ssh "$machine" -c "sh /root/script; cat /root/kept; hostname; getppid 0.1; $FACTS" \
+# $FACTS also asks for files that only some machines have, so its status tells nothing.
+vagrant ssh "$machine" -c "sh /root/script; cat /root/kept; hostname; getppid 0.1; $FACTS || true" \
     -- -T > "$HOME/ssh"
 leftovers > "$HOME/running"
 vagrant destroy --force "$machine"
