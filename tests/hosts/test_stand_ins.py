@@ -27,7 +27,7 @@ def words(lab):
 def test_a_host_that_dies_loses_one_boot_and_resume_makes_only_what_is_missing(lab_of):
     a, b = StandIn(), StandIn(dies_after=4)
     lab = lab_of(a=a, b=b)
-    done = run([*PYTEST_LAB, *lab.options, "--rounds=3", "--seed=1"])
+    done = run([*PYTEST_LAB, *lab.options, "--rounds=3", "--seed=2"])
     assert (done.returncode, len(a.made), len(b.made)) == (1, 9, 4)
     without_its_partner = b.made[-1]
     assert without_its_partner.configuration.cpu  # by this seed; the host's turn has no partner

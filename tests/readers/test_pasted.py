@@ -29,7 +29,11 @@ def test_text_is_the_same_however_it_was_saved(tmp_path, content):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(b"", "is empty"), (b" \n```\n```\n", "is empty"), (gzip.compress(b"real 1", mtime=0), "is binary")],
+    [
+        (b"", "is empty"),
+        (b" \n```\n```\n", "is empty"),
+        (gzip.compress(b"real 1", mtime=0), "is binary"),
+    ],
 )
 def test_a_file_without_text_is_refused(tmp_path, content, cause):
     (tmp_path / "saved").write_bytes(content)
