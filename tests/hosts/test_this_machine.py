@@ -22,7 +22,8 @@ def test_one_command_prepares_a_host_and_the_image_is_copied_once(lab_of, tmp_pa
     assert "sparse: cannot open qemu:///embed" in lacking.stderr
 
     done = lab.run("--rounds=1", "--pti=on", "--accel=tcg", "--debug", "--method=both")
-    assert (done.returncode, "a: copying 3 parts" in done.stderr) == (0, True), done.stderr
+    assert done.returncode == 0, done.stderr
+    assert "a: copying 4 parts" in done.stderr  # root, kernel, initramfs and prepared programs
     for shown in ("\n+ [here] ssh -Tax ", "\n  a: + [here] tar ", "\n  a: + [the guest] "):
         assert shown in done.stderr
     records = {each.configuration.label: each for each in lab.stored().records}
