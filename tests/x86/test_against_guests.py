@@ -53,10 +53,8 @@ def ask_qemu(*commands, options=("-machine", "none")):
 
 
 def built(layer):
-    if cache.missing([layer]):
-        with cache.locked():
-            for needed in cache.missing([layer]):
-                cache.build(needed)
+    for needed in cache.missing([layer]):
+        cache.build(needed)
     return layer.path
 
 
